@@ -1,0 +1,42 @@
+"""Synthetic forehead-crease identities for biometrics research."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use: torch and diffusers take seconds, and `--help` or drawing prompts need neither.
+_HOMES = {
+    "BBDMScheduler": "schedulers.bbdm",
+    "Crease": "creases.curves",
+    "CreasePromptPipeline": "pipelines.crease_prompts",
+    "CreaseUNet": "models.crease_unet",
+    "DiffEdgesPipeline": "pipelines.ddpm",
+    "ForeheadDDPMPipeline": "pipelines.ddpm",
+    "ForeheadVerifier": "models.verifier",
+    "PermuteAugPipeline": "pipelines.permuteaug",
+    "evaluate_set": "evaluation.quality",
+    "verification_metrics": "evaluation.rates",
+    "Edge2FCPipeline": "pipelines.edge2fc",
+    "Identity": "creases.identity",
+    "Prompt": "creases.prompt",
+    "PromptFormat": "creases.drawing",
+    "SkinModel": "models.skin",
+    "extract_crease_map": "creases.edges",
+    "extract_edges": "creases.edges",
+    "generate": "synthesis.generate",
+    "load_foreheads": "data.foreheads",
+    "metric_path": "evaluation.metrics",
+    "prepare": "data.prepare",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
