@@ -1,0 +1,1 @@
+"""Curves, prompts and edge maps, without torch."""

@@ -1,0 +1,82 @@
+"""Identities as plain values, and the endless sequence of distinct ones that a seed defines."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from fc_diffusers.checks import require_readable_version
+from fc_diffusers.creases.curves import Crease, draw_crease
+from fc_diffusers.creases.grid import Mask, Span, draw_mask
+from fc_diffusers.creases.seeds import derive_rng, derive_seed
+
+FORMAT_VERSION = 1
+# Each run of this many identities has no mask twice. Masks are too few to keep them unique for ever.
+UNIQUE_MASK_RUN = 256
+# Root mean square height difference, in grid units, below which two identities with one mask are the same.
+MIN_CURVE_DISTANCE = 0.2
+# From relaxed skin to raised brows, as a share of full depth; drawn evenly in the logarithm.
+_DEPTH_RANGE = (0.09, 0.75)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A synthetic person.
+
+    Attributes:
+        index: Its place in the sequence it came from.
+        seed: Decides its skin, and with a sample number, everything random about one image.
+        creases: Its curves.
+        mask: The grid cells that the curves were drawn in.
+        tone: Skin colour as 8-bit RGB, or None to let the model draw one from `seed`.
+    """
+
+    index: int
+    seed: int
+    creases: tuple[Crease, ...] = ()
+    mask: Mask = ()
+    tone: tuple[int, int, int] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """A value that `json` can store."""
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Identity":
+        require_readable_version(stored["format_version"], FORMAT_VERSION, "this identity")
+        creases = tuple(
+            Crease(each["kind"], tuple((x, y) for x, y in each["points"]), tuple(each["depths"]), tuple(each["wander"]))
+            for each in stored["creases"]
+        )
+        mask = tuple(Span(*span) for span in stored["mask"])
+        return cls(stored["index"], stored["seed"], creases, mask, stored["tone"] and tuple(stored["tone"]))
+
+
+def identities_without_curves(seed: int, source: str, start: int = 0) -> Iterator[Identity]:
+    """For sources that draw a picture from each identity's seed."""
+    return (Identity(index, derive_seed(seed, source, index)) for index in count(start))
+
+
+def draw_identities(seed: int) -> Iterator[Identity]:
+    """Identities 0, 1, 2, ... Each is redrawn until it differs from all before it, so none depends on later ones."""
+    accepted: dict[Mask, np.ndarray] = {}
+    for index in count():
+        if index % UNIQUE_MASK_RUN == 0:
+            recent_masks: set[Mask] = set()
+        rng = derive_rng(seed, "curves", index)
+        depth = float(np.exp(rng.uniform(*np.log(_DEPTH_RANGE))))
+        arch = rng.normal(0.7, 0.5)
+        while True:
+            mask = draw_mask(rng)
+            if mask in recent_masks:
+                continue
+            creases = tuple(draw_crease(span, depth, arch, rng) for span in mask)
+            heights = np.concatenate([crease.trace(8)[:, 1] for crease in creases], dtype=np.float32)[None]
+            rivals = accepted.get(mask, heights[:0])
+            if (np.square(rivals - heights).mean(axis=1) >= MIN_CURVE_DISTANCE**2).all():
+                break
+        recent_masks.add(mask)
+        accepted[mask] = np.concatenate([rivals, heights])
+        yield Identity(index, derive_seed(seed, "identity", index), creases, mask)
