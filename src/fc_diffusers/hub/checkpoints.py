@@ -1,0 +1,72 @@
+"""From a model's name to its folder."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+
+BUNDLED = Path(__file__).parents[1] / "checkpoints"
+_DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "token")
+
+
+def locate_checkpoint(name: str | Path, config_name: str, class_name: str, **options: Any) -> Path:
+    """The folder of a checkpoint, given as a folder, a bundled name or a Hub id.
+
+    Args:
+        config_name: The file in which a checkpoint names its class, which must be `class_name`.
+        options: `from_pretrained`'s arguments, of which those for downloading are used.
+    """
+
+    def is_wanted(folder: Path) -> bool:
+        config = folder / config_name
+        try:
+            return config.is_file() and json.loads(config.read_bytes()).get("_class_name") == class_name
+        except ValueError as error:
+            raise ValueError(f"{config} is damaged: {error}") from error
+
+    folder = Path(name).expanduser()
+    bundled = sorted(path.name for path in BUNDLED.iterdir() if is_wanted(path))
+    if str(name) in bundled and not is_wanted(folder):
+        return BUNDLED / name
+    if not folder.is_dir():
+        missing = f"no model {str(name)!r}: it is not a folder, nor a bundled model ({', '.join(bundled)})"
+        # A mistyped path is not worth a request to the Hub.
+        if isinstance(name, Path) or name.count("/") != 1 or folder.parent.is_dir():
+            raise FileNotFoundError(missing)
+        try:
+            folder = Path(snapshot_download(name, **{key: options[key] for key in _DOWNLOAD_OPTIONS if key in options}))
+        except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
+            raise FileNotFoundError(f"{missing}, and the Hub did not supply it ({type(error).__name__})") from error
+    if not is_wanted(folder):
+        raise FileNotFoundError(f"{folder} holds no {class_name}: its {config_name} is missing or names another class")
+    return folder
+
+
+def weights_hash(folder: Path) -> str:
+    """Covers a pipeline's weights and settings, and neither its card nor the state of its training."""
+    digest = hashlib.sha256((folder / "model_index.json").read_bytes())
+    for component in ("scheduler", "skin", "unet"):
+        for path in sorted((folder / component).glob("[!.]*")):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class PipelineFiles:
+    """What can be known of a saved pipeline without importing torch."""
+
+    folder: Path
+    name: str
+    config: dict[str, Any]
+
+    @classmethod
+    def locate(cls, name: str | Path, class_name: str) -> "PipelineFiles":
+        folder = locate_checkpoint(name, "model_index.json", class_name)
+        # A local path says who and where the user is, so cards get only its last part.
+        public_name = folder.resolve().name if Path(name).expanduser().is_dir() else str(name)
+        return cls(folder, public_name, json.loads((folder / "model_index.json").read_bytes()))

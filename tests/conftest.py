@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+
+import datasets
+import numpy as np
+import pytest
+from accelerate.state import AcceleratorState, GradientState
+
+from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_datasets_cache(tmp_path_factory):
+    datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("datasets-cache")
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerate():
+    """accelerate keeps one precision for the life of a process."""
+    yield
+    AcceleratorState._reset_state(reset_partial_state=True)
+    GradientState._reset_state()
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(os.environ.get("FC_REFERENCE_DIR", "missing"))
+    if not folder.is_dir():
+        pytest.skip("FC_REFERENCE_DIR does not name the recorded outputs of the authors' code")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pipe():
+    pipeline = Edge2FCPipeline.from_pretrained("edge2fc-small")
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline
+
+
+@pytest.fixture(scope="session")
+def write_people(pipe):
+    """Generated people stand in for a user's photos."""
+
+    def write(folder, people, photos, seed):
+        prompts = CreasePromptPipeline()(people, photos, seed=seed)
+        for prompt, image in zip(prompts, pipe(prompts).images, strict=True):
+            path = folder / f"p{seed}-{prompt.identity.index}" / f"{prompt.sample}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            image.save(path)
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def photos(write_people, tmp_path_factory):
+    return write_people(tmp_path_factory.mktemp("photos"), 14, 3, seed=100)
+
+
+@pytest.fixture(scope="session")
+def other_photos(write_people, tmp_path_factory):
+    return write_people(tmp_path_factory.mktemp("other-photos"), 6, 3, seed=101)
+
+
+@pytest.fixture
+def snapshot():
+    return lambda folder: {
+        str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()
+    }
+
+
+@pytest.fixture
+def largest_difference():
+    return lambda a, b: np.abs(np.array([np.asarray(x) for x in a], int) - [np.asarray(x) for x in b]).max()

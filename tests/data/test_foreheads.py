@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from datasets import load_dataset
+from PIL import Image
+
+from fc_diffusers import extract_edges, load_foreheads, prepare
+from fc_diffusers.data.foreheads import load_selected
+
+GRAY = np.add.outer(np.arange(32) * 3, np.arange(96)).astype(np.uint8)
+PHOTO = Image.fromarray(GRAY).convert("RGB")
+
+
+def put(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        PHOTO.save(folder / name, "PNG")
+    return folder
+
+
+def test_identities_are_top_folders_and_stay_text(tmp_path):
+    names = ["007/2.png", "007/10.PNG", "dev_02/visit 1/test.png", "Łódź 3/a.png"]
+    foreheads = load_foreheads(put(tmp_path, *names, ".trash/a.png", "__MACOSX/a.png", "007/._2.png"))
+    assert foreheads["file_name"][:] == names
+    assert foreheads["identity"][:] == ["007", "007", "dev_02", "Łódź 3"]
+
+
+def test_in_a_flat_folder_each_photo_is_a_person(tmp_path):
+    assert load_foreheads(put(tmp_path, "b.png", "001.png"))["identity"][:] == ["001", "b"]
+
+
+def test_differently_saved_photos_read_alike(tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    PHOTO.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.jpg", exif=turned, quality=98)
+    Image.fromarray(GRAY.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    for mode, name in (("L", "grey.bmp"), ("RGBA", "alpha.png"), ("CMYK", "print.tif"), ("RGB", "phone.HEIC")):
+        PHOTO.convert(mode).save(tmp_path / name, quality=98) if mode == "RGB" else PHOTO.convert(mode).save(
+            tmp_path / name
+        )
+    foreheads = load_foreheads(tmp_path)
+    assert len(foreheads) == 6
+    for row in foreheads:
+        assert np.abs(np.asarray(row["image"], int) - np.asarray(PHOTO)).max() <= 3, row["file_name"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file_name,identity,view\na.png,007,front\nb.png,7,side\n",
+        '\ufeffFile Name;Identity;View;\r\n./b.png; 7 ;side;\r\n;;;\r\n"a.png";007;front;\r\n\r\n',
+        "\nview\tfile_name\tidentity\nfront\ta.png\t007\nside\tb.png\t7\nside\tdeleted.png\t8",
+    ],
+)
+def test_metadata_as_spreadsheets_save_it(tmp_path, table):
+    (put(tmp_path, "a.png", "b.png") / "metadata.csv").write_bytes(table.encode())
+    assert load_foreheads(tmp_path)["identity"][:] == ["007", "7"]
+    assert load_selected([tmp_path], ["view=side"])[0]["file_name"][:] == ["b.png"]
+    with pytest.raises(ValueError, match="view=back"):
+        load_selected([tmp_path], ["view=back"])
+
+
+@pytest.mark.parametrize(
+    ("names", "table", "message"),
+    [
+        ([], None, "holds no photos"),
+        (["a.png", "p/b.png"], None, "a.png is in no identity's folder"),
+        (["train/p/a.png", "test/q/a.png"], None, "holds splits"),
+        (["a.png", "b.png"], "file_name,identity\na.png,p", "no identity for b.png"),
+        (["a.png"], "file_name,identity\na.png,p\na.png,q", "line 3"),
+        (["a.png"], "photo,identity\na.png,p", "needs a file_name column"),
+    ],
+)
+def test_ambiguous_folders_are_explained(tmp_path, names, table, message):
+    if table:
+        (tmp_path / "metadata.csv").write_text(table)
+    with pytest.raises(ValueError, match=message):
+        load_foreheads(put(tmp_path, *names))
+
+
+@pytest.mark.parametrize("kept", [0, 120])
+def test_a_broken_photo_is_named(tmp_path, kept):
+    broken = put(tmp_path, "a.png", "b.png") / "b.png"
+    broken.write_bytes(broken.read_bytes()[:kept])
+    with pytest.raises(ValueError, match=r"b\.png"):
+        load_foreheads(tmp_path)
+
+
+def test_prepare_stores_photos_with_their_edges(photos, tmp_path, snapshot):
+    out = prepare(photos, tmp_path / "set")
+    original, stored = load_foreheads(photos), load_dataset(str(out), split="train")
+    assert stored["identity"][:] == original["identity"][:] == load_foreheads(out)["identity"][:]
+    np.testing.assert_array_equal(stored[5]["image"], original[5]["image"])
+    np.testing.assert_array_equal(stored[5]["edges"], extract_edges(np.asarray(original[5]["image"])))
+    before = snapshot(out)
+    assert "preview.png" in before
+    assert snapshot(prepare(photos, out)) == before
+    with pytest.raises(ValueError, match="is inside"):
+        prepare(photos, photos / "prepared")
