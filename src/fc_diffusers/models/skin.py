@@ -1,0 +1,90 @@
+"""What skin looks like before any crease is drawn on it: a distribution of appearances, fitted to photos."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from scipy.cluster.vq import kmeans, vq
+from torch import Tensor, nn
+
+from fc_diffusers.creases.seeds import derive_rng
+from fc_diffusers.models.spectrum import LIGHT, TEXTURE, TONE, SkinSpectrum, skin_spectrum
+
+Tone = tuple[int, int, int]
+
+# Fewer photos than this to a component would let it stand for particular people.
+_PHOTOS_PER_COMPONENT = 30
+# Gaussian tails hold grey, violet and clipped skin that no photo had.
+_TONE_RADIUS, _OTHER_LIMIT = 2.2, 2.5
+
+
+class SkinModel(ModelMixin, ConfigMixin):
+    """A Gaussian mixture over appearances (see `spectrum`), with the settings of the transform that defines them."""
+
+    @register_to_config
+    def __init__(self, height: int = 64, width: int = 192, tilt: float = 0.25, components: int = 10) -> None:
+        super().__init__()
+        size = LIGHT.stop
+        self.weights = nn.Parameter(torch.full((components,), 1 / components), requires_grad=False)
+        self.means = nn.Parameter(torch.zeros(components, size), requires_grad=False)
+        # Lower triangular, so tone depends on the first three latents alone, and light's latents change only light.
+        self.factors = nn.Parameter(torch.zeros(components, size, size), requires_grad=False)
+
+    @property
+    def spectrum(self) -> SkinSpectrum:
+        return skin_spectrum(self.config.height, self.config.width, self.config.tilt, self.device)
+
+    def fit(self, photos: Sequence[np.ndarray]) -> "SkinModel":
+        """Fit to uint8 RGB photos of this model's size, and to their mirror images."""
+        pairs = (torch.from_numpy(np.stack([photo, photo[:, ::-1]])).permute(0, 3, 1, 2) / 255 for photo in photos)
+        data = torch.cat([self.spectrum.describe(pair.to(self.device)) for pair in pairs]).cpu().double().numpy()
+        features = data[:, : TEXTURE.stop] / (data[:, : TEXTURE.stop].std(axis=0) + 1e-3)
+        features[:, TONE] *= (4, 2.5, 2.5)  # tone decides the clusters, so that rare dark skin gets its own
+        count = int(np.clip(len(photos) // _PHOTOS_PER_COMPONENT, 1, self.config.components))
+        labels = vq(features, kmeans(features, count, rng=0)[0])[0]
+        clusters = [data[labels == label] for label in np.unique(labels)]
+        pooled = sum(len(cluster) * np.cov(cluster.T, bias=True) for cluster in clusters) / len(data)
+        self.weights.zero_()
+        self.factors.copy_(torch.eye(LIGHT.stop))
+        for index, cluster in enumerate(clusters):
+            trust = len(cluster) / (len(cluster) + 10)
+            covariance = trust * np.cov(cluster.T, bias=True) + (1 - trust) * pooled + 1e-9 * np.eye(LIGHT.stop)
+            self.weights[index] = len(cluster) / len(data)
+            self.means[index] = torch.from_numpy(cluster.mean(axis=0))
+            self.factors[index] = torch.from_numpy(np.linalg.cholesky(covariance))
+        return self
+
+    def draw(
+        self,
+        identity_seeds: Sequence[int],
+        image_seeds: Sequence[int],
+        tones: Sequence[Tone | None],
+        light_variation: float = 0.0,
+    ) -> Tensor:
+        """One appearance an image. Mates share tone and texture, and all but `light_variation` of light's variance."""
+        weights, means, factors = (value.cpu().double().numpy() for value in (self.weights, self.means, self.factors))
+        appearances = []
+        for identity_seed, image_seed, tone in zip(identity_seeds, image_seeds, tones, strict=True):
+            rng = derive_rng(identity_seed, "appearance")
+            latent = rng.standard_normal(LIGHT.stop)
+            own_light = derive_rng(image_seed, "light").standard_normal(LIGHT.stop - LIGHT.start)
+            latent[LIGHT] = (1 - light_variation) ** 0.5 * latent[LIGHT] + light_variation**0.5 * own_light
+            if tone is None:
+                component = rng.choice(len(weights), p=weights / weights.sum())
+            else:
+                wanted = self.spectrum.tone_of(torch.tensor([tone]) / 255)[0].cpu().numpy()
+                offsets = np.linalg.solve(factors[:, TONE, TONE], (wanted - means[:, TONE])[..., None])[..., 0]
+                component = int(np.where(weights > 0, np.square(offsets).sum(axis=1), np.inf).argmin())
+                latent[TONE] = offsets[component]
+            latent[TONE] /= max(1, float(np.linalg.norm(latent[TONE])) / _TONE_RADIUS)
+            appearances.append(means[component] + factors[component] @ latent.clip(-_OTHER_LIMIT, _OTHER_LIMIT))
+            if tone is not None:
+                appearances[-1][TONE] = wanted
+        return torch.tensor(np.stack(appearances), dtype=torch.float32, device=self.device)
+
+    def centred(self, appearance: Tensor) -> Tensor:
+        """Tone and texture, near 0 and of about unit size."""
+        centre = (self.weights.float()[:, None] * self.means.float()).sum(0)
+        return (appearance - centre)[:, : TEXTURE.stop] * 2

@@ -1,0 +1,141 @@
+"""Forehead verification: how alike are the people in two sets of photos?"""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional as F
+from tqdm import tqdm
+from transformers import AutoConfig, AutoModel
+
+from fc_diffusers.checks import require_choice, require_readable_version
+from fc_diffusers.creases.edges import resize
+from fc_diffusers.data.photos import read_photo, to_rgb
+from fc_diffusers.hub.checkpoints import locate_checkpoint
+from fc_diffusers.models.fhcvs import EmbeddingNetwork, paper_backbone
+from fc_diffusers.models.local_matcher import LocalNetwork
+from fc_diffusers.models.preprocessing import CHANNELS, preprocess, tone_blind
+
+FORMAT_VERSION = 1
+_ENCODE_BATCH, _MATCH_BLOCK = 32, 192
+
+Photo = Image.Image | np.ndarray | str | Path
+
+
+class TransformersBackbone(nn.Module):
+    """A convolutional transformers model, as a function from pixels to its last feature map."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.model = AutoModel.from_config(AutoConfig.for_model(**config))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.model(pixels).last_hidden_state
+
+
+class ForeheadVerifier(ModelMixin, ConfigMixin):
+    """Compares foreheads. Its preprocessing and its threshold are saved with its weights.
+
+    Args:
+        kind: `local` searches for the best alignment of each pair. `embedding` is the paper's FHCVS: one vector an
+            image, compared by cosine.
+        preprocessing: See `preprocess`.
+        tone_blind: Make every image grey, with a mean of 128, first.
+        backbone: For `embedding`: the config of a convolutional transformers model, or None for the paper's ResNet.
+        grid: For `embedding`: the rows and columns of the feature map that the embedding reads.
+        reads_flips: For `embedding`: join the embeddings of a photo's four flips. A model that learned flips as other
+            people gets four opinions from them.
+        threshold: Scores of at least this count as a match. It gave `threshold_fmr` on validation people.
+    """
+
+    @register_to_config
+    def __init__(
+        self,
+        kind: str = "local",
+        height: int = 64,
+        width: int = 192,
+        preprocessing: str = "ridges",
+        tone_blind: bool = False,
+        feature_dim: int = 24,
+        backbone: dict[str, Any] | None = None,
+        grid: Sequence[int] = (7, 7),
+        reads_flips: bool = False,
+        threshold: float | None = None,
+        threshold_fmr: float | None = None,
+        format_version: int = FORMAT_VERSION,
+    ) -> None:
+        super().__init__()
+        require_choice(("local", "embedding"), kind=kind)
+        require_choice(CHANNELS, preprocessing=preprocessing)
+        require_readable_version(format_version, FORMAT_VERSION, "this verifier")
+        self.network: LocalNetwork | EmbeddingNetwork
+        if kind == "local":
+            self.network = LocalNetwork(CHANNELS[preprocessing], feature_dim)
+        elif backbone is None:
+            self.network = EmbeddingNetwork(paper_backbone(), 512, (grid[0], grid[1]), feature_dim)
+        else:
+            channels = backbone["hidden_sizes"][-1]
+            self.network = EmbeddingNetwork(TransformersBackbone(backbone), channels, (grid[0], grid[1]), feature_dim)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> Self:
+        """As in diffusers, and the name may also be that of a bundled checkpoint."""
+        folder = locate_checkpoint(pretrained_model_name_or_path, cls.config_name, cls.__name__, **kwargs)
+        return super().from_pretrained(folder, **kwargs)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network(pixels.contiguous(memory_format=torch.channels_last))
+
+    def standardize(self, photo: Photo) -> np.ndarray:
+        """uint8 at the model's size, and grey if the model is tone-blind."""
+        if isinstance(photo, str | Path):
+            photo = read_photo(Path(photo))
+        pixels = np.asarray(to_rgb(photo) if isinstance(photo, Image.Image) else photo)
+        if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
+            raise ValueError(f"a photo is a PIL image, a path or a uint8 array, not {pixels.dtype} {pixels.shape}")
+        return resize(tone_blind(pixels) if self.config.tone_blind else pixels, self.config.height, self.config.width)
+
+    def to_pixels(self, images: Iterable[np.ndarray]) -> Tensor:
+        """Standardized images as the network's input."""
+        return torch.from_numpy(np.stack([preprocess(image, self.config.preprocessing) for image in images]))
+
+    @torch.no_grad()
+    def encode(self, photos: Photo | Iterable[Photo]) -> Tensor:
+        """Templates for `match`, in float32."""
+        single = isinstance(photos, Image.Image | str | Path) or (
+            isinstance(photos, np.ndarray) and (photos.ndim == 2 or photos.shape[2:] == (3,))
+        )
+        listed: Any = [photos] if single else photos
+        images = (self.standardize(photo) for photo in tqdm(listed, "Encoding", unit="photo", delay=3))
+        was_training, templates = self.training, []
+        self.eval()  # batch statistics would make a score depend on the other photos
+        while batch := list(islice(images, _ENCODE_BATCH)):
+            pixels = self.to_pixels(batch).to(self.device, self.dtype)
+            flips = ((), (3,), (2,), (2, 3)) if self.config.reads_flips else ((),)
+            templates.append(torch.cat([F.normalize(self(pixels.flip(sides)).float()) for sides in flips], dim=1))
+        self.train(was_training)
+        if not templates:
+            raise ValueError("there are no photos to compare")
+        return torch.cat(templates)
+
+    @torch.no_grad()
+    def match(self, probes: Tensor, gallery: Tensor) -> np.ndarray:
+        """Similarities from -1 to 1 between templates: float32, (probes, gallery)."""
+        scores = np.empty((len(probes), len(gallery)), np.float32)
+        block = _MATCH_BLOCK if self.config.kind == "local" else 4096
+        for row in tqdm(range(0, len(probes), block), "Matching", unit="block", delay=3):
+            for column in range(0, len(gallery), block):
+                part = self.network.match(probes[row : row + block], gallery[column : column + block])
+                scores[row : row + block, column : column + block] = part.cpu().numpy()
+        return scores
+
+    def compare(self, probes: Photo | Iterable[Photo], gallery: Photo | Iterable[Photo]) -> np.ndarray:
+        """The similarity of every probe to every gallery photo: higher is more alike."""
+        return self.match(self.encode(probes), self.encode(gallery))
