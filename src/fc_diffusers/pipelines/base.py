@@ -1,0 +1,59 @@
+"""What our diffusers pipelines share: loading by name, seeds for each image, and output types."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from diffusers import DiffusionPipeline, ImagePipelineOutput
+from PIL import Image
+from torch import Tensor
+
+from fc_diffusers.checks import require_readable_version
+from fc_diffusers.hub.checkpoints import locate_checkpoint
+from fc_diffusers.models import crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
+from fc_diffusers.schedulers.bbdm import Generators
+
+FORMAT_VERSION = 1
+OUTPUT_TYPES = ("pil", "np", "pt")
+
+
+class BundledPipeline(DiffusionPipeline):
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> Self:
+        """As in diffusers, and the name may also be that of a bundled checkpoint."""
+        folder = locate_checkpoint(pretrained_model_name_or_path, cls.config_name, cls.__name__, **kwargs)
+        require_readable_version(cls.load_config(folder).get("format_version", 0), FORMAT_VERSION, folder)
+        pipeline = super().from_pretrained(str(folder), **kwargs)
+        pipeline.unet.to(memory_format=torch.channels_last)
+        return pipeline
+
+
+def draw_seeds(generator: Generators, count: int) -> list[int]:
+    """A seed for each image, so that how images are batched cannot change them."""
+    generators: Sequence[torch.Generator | None] = generator if isinstance(generator, list) else [generator] * count
+    if len(generators) != count:
+        raise ValueError(f"got {len(generators)} generators for {count} images")
+    return [int(torch.randint(2**62, (), generator=g, device=g.device if g else "cpu")) for g in generators]
+
+
+def seeded(seeds: Sequence[int]) -> list[torch.Generator]:
+    """On the CPU, so that the device cannot change an image either."""
+    # torch reads only a seed's low 32 bits.
+    return [torch.Generator().manual_seed(seed ^ seed >> 32) for seed in seeds]
+
+
+def to_uint8(images: Tensor) -> np.ndarray:
+    """(B, C, H, W) in [0, 1] to (B, H, W, 3), or (B, H, W) for grey."""
+    return (images * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).contiguous().cpu().numpy()
+
+
+def format_output(batches: Sequence[Tensor], output_type: str, return_dict: bool) -> ImagePipelineOutput | tuple[Any]:
+    images: Any
+    if output_type == "pil":
+        images = [Image.fromarray(pixels) for batch in batches for pixels in to_uint8(batch)]
+    else:
+        images = torch.cat(list(batches))
+        images = images if output_type == "pt" else images.permute(0, 2, 3, 1).cpu().numpy()
+    return ImagePipelineOutput(images) if return_dict else (images,)
