@@ -1,0 +1,68 @@
+"""Image features for set-level measures."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from tqdm import tqdm
+from transformers import AutoModel
+from transformers.utils import logging
+
+from fc_diffusers.creases.edges import resize
+from fc_diffusers.defaults import DINOV2
+from fc_diffusers.models.bridge_ends import to_tensor
+from fc_diffusers.models.precision import best_device
+
+INCEPTION = "inception"
+_MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+_BATCH = 16
+
+Extractor = Callable[[Sequence[np.ndarray]], Tensor]
+
+
+def _pooled_output(network: str, device: torch.device) -> Extractor:
+    logging.disable_progress_bar()
+    model, report = AutoModel.from_pretrained(network, output_loading_info=True)
+    if report["missing_keys"]:
+        raise ValueError(
+            f"{network} lacks {len(report['missing_keys'])} of its weights, so its features would be random"
+        )
+    model.to(device).eval()
+
+    def extract(images: Sequence[np.ndarray]) -> Tensor:
+        enlarged = [np.asarray(Image.fromarray(image).resize((336, 112), Image.Resampling.BICUBIC)) for image in images]
+        return model(((to_tensor(enlarged) - _MEAN) / _DEVIATION).to(device)).pooler_output.flatten(1)
+
+    return extract
+
+
+def _inception(device: torch.device) -> Extractor:
+    try:
+        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+    except (ImportError, RuntimeError) as error:  # the second comes from a torchvision built for another torch
+        raise ValueError(
+            f"Inception features need the `inception` extra, and a torchvision for this torch: {error}"
+        ) from error
+    model = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"]).to(device).eval()
+    return lambda images: model(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2).to(device))[0]
+
+
+@lru_cache(1)
+def _extractor(network: str) -> Extractor:
+    return _inception(best_device()) if network == INCEPTION else _pooled_output(network, best_device())
+
+
+@torch.no_grad()
+def extract_features(images: Sequence[np.ndarray], network: str = DINOV2) -> np.ndarray:
+    """Features of RGB uint8 images. All are brought to 64×192 first, so that size alone cannot tell two sets apart.
+
+    Args:
+        network: `inception`, the FID network; or a transformers vision model, whose pooled output at 112×336 is used.
+    """
+    extract, features = _extractor(network), []
+    for start in tqdm(range(0, len(images), _BATCH), "Features", unit="batch", delay=2):
+        features.append(extract([resize(image, 64, 192) for image in images[start : start + _BATCH]]).cpu())
+    return torch.cat(features).double().numpy()

@@ -1,0 +1,79 @@
+"""Scored pairs of photos, and how sure their EER is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from fc_diffusers.evaluation.rates import VerificationMetrics, crossing, verification_metrics
+
+REPORTED_FMRS = (0.01, 0.001, 0.0001)
+_REPLICATES, _THRESHOLDS = 500, 400
+
+
+@dataclass(frozen=True)
+class ScoredPairs:
+    """Attributes:
+    scores: Similarities.
+    genuine: Which pairs show one person.
+    people: If known, each pair's two people as numbers from 0, shape (2, pairs).
+    """
+
+    scores: np.ndarray
+    genuine: np.ndarray
+    people: np.ndarray | None = None
+
+    @cached_property
+    def metrics(self) -> VerificationMetrics:
+        return verification_metrics(self.scores[self.genuine], self.scores[~self.genuine])
+
+    @cached_property
+    def resampled_eers(self) -> np.ndarray:
+        """EERs of people drawn with replacement: pairs share people, so resampling pairs would be far too sure.
+
+        Every system scored on the same people gets the same draws, so differences between systems are paired.
+        """
+        if self.people is None:
+            raise ValueError("an interval needs to know each pair's identities")
+        count = int(self.people.max()) + 1
+        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _REPLICATES).T.astype(np.float32)
+        exact = self.metrics.thresholds
+        chosen = exact[np.unique(np.linspace(0, len(exact) - 1, _THRESHOLDS).round().astype(int))]
+        edges = np.stack([chosen, np.nextafter(chosen, np.inf)], axis=1).ravel()
+        bins, size = edges.searchsorted(self.scores, "right"), len(edges) + 1
+
+        def tally(rows: np.ndarray, columns: np.ndarray, height: int) -> Any:
+            return coo_array((np.ones(len(rows), np.float32), (rows, columns)), (height, count)).tocsr()
+
+        genuine = tally(bins[self.genuine], self.people[0, self.genuine], size) @ draws
+        first, second = self.people[:, ~self.genuine]
+        by_first = tally(bins[~self.genuine] * count + first, second, size * count)
+        impostor = np.concatenate(
+            [
+                np.einsum("bpr,pr->br", (by_first @ part).reshape(size, count, -1), part)
+                for part in np.array_split(draws, 10, axis=1)
+            ],
+            axis=1,
+        )
+        below = [np.pad(counts.T.cumsum(axis=1, dtype=float), ((0, 0), (1, 0))) for counts in (impostor, genuine)]
+        return np.array(
+            [crossing(1 - i / i[-1], g / g[-1]) if i[-1] and g[-1] else np.nan for i, g in zip(*below, strict=True)]
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """Every rate names its unit. One that the pairs cannot resolve is None."""
+        tmrs = {f"{100 * fmr:g}": self.metrics.tmr_at_fmr(fmr) for fmr in REPORTED_FMRS}
+        return {
+            "genuine_pairs": self.metrics.genuine_pairs,
+            "impostor_pairs": self.metrics.impostor_pairs,
+            "eer_percent": 100 * self.metrics.eer,
+            "eer_interval_percent": None if self.people is None else interval_percent(self.resampled_eers),
+            "tmr_percent_at_fmr_percent": {fmr: None if tmr is None else 100 * tmr for fmr, tmr in tmrs.items()},
+        }
+
+
+def interval_percent(replicates: np.ndarray) -> list[float]:
+    """The central 95%."""
+    return (100 * np.nanquantile(replicates, (0.025, 0.975))).tolist()

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.metrics import roc_curve
+
+from fc_diffusers import verification_metrics
+from fc_diffusers.evaluation import rates
+from fc_diffusers.evaluation.pairs import ScoredPairs
+
+
+def sklearn_curve(genuine, impostor, weights=None):
+    labels = np.r_[np.ones(len(genuine)), np.zeros(len(impostor))]
+    return roc_curve(labels, np.r_[genuine, impostor], sample_weight=weights, drop_intermediate=False)[:2]
+
+
+def sklearn_eer(*arguments):
+    fmr, tmr = sklearn_curve(*arguments)
+    return np.interp(1, fmr + tmr, fmr)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_rates_match_scikit_learn_with_and_without_ties(seed, monkeypatch):
+    monkeypatch.setattr(rates, "_CHUNK", 700)
+    rng = np.random.default_rng(seed)
+    genuine = rng.normal(rng.uniform(-1, 4), 1, rng.integers(1, 300)).round(seed % 4 * 2)
+    impostor = rng.normal(0, 1, rng.integers(400, 4000)).round(seed % 4 * 2)
+    metrics, (fmr, tmr) = verification_metrics(genuine, impostor), sklearn_curve(genuine, impostor)
+    assert metrics.eer == pytest.approx(sklearn_eer(genuine, impostor), abs=1e-12)
+    for target in (0.01, 0.1, 0.5):
+        assert metrics.tmr_at_fmr(target) == pytest.approx(tmr[fmr <= target].max())
+
+
+def test_closed_forms():
+    assert verification_metrics([2, 3], [0, 1]).eer == 0
+    assert verification_metrics([0, 1], [2, 3]).eer == 1
+    assert verification_metrics([1] * 3, [1] * 50).eer == 0.5
+    quantiles = norm.ppf(np.linspace(0, 1, 20_001)[1:-1])
+    assert verification_metrics(quantiles + 2, quantiles).eer == pytest.approx(norm.cdf(-1), abs=1e-4)
+
+
+def test_too_few_pairs_leave_a_rate_unresolved():
+    metrics = verification_metrics(np.ones(300), np.zeros(11_700))
+    assert (metrics.tmr_at_fmr(0.001), metrics.tmr_at_fmr(0.0001)) == (1, None)
+
+
+@pytest.mark.parametrize(
+    ("genuine", "impostor", "message"),
+    [
+        ([np.nan, 1], [0], "genuine scores contain NaN"),
+        ([1], [np.nan, 0], "impostor scores contain NaN"),
+        ([], [0], "no genuine pairs"),
+        ([1], [], "two identities"),
+    ],
+)
+def test_unusable_scores_are_explained(genuine, impostor, message):
+    with pytest.raises(ValueError, match=message):
+        verification_metrics(genuine, impostor)
+
+
+def test_a_threshold_keeps_its_fmr_through_ties():
+    impostor = np.float32([0] * 90 + [1] * 8 + [2] * 2)
+    assert [(impostor >= rates.threshold_at_fmr(impostor, fmr)).sum() for fmr in (0.01, 0.05, 0.1)] == [0, 2, 10]
+
+
+def test_resampled_eers_are_those_of_reweighted_people():
+    rng, people = np.random.default_rng(0), np.repeat(np.arange(12), 3)
+    sides = np.stack(np.meshgrid(people, people)).reshape(2, -1)
+    genuine = sides[0] == sides[1]
+    scores = (rng.normal(size=len(genuine)) + genuine * rng.uniform(0, 3, 12)[sides[0]]).round(1)
+    replicates = ScoredPairs(scores, genuine, sides).resampled_eers
+    for replicate, counts in zip(
+        replicates[:10], np.random.default_rng(0).multinomial(12, [1 / 12] * 12, 10), strict=True
+    ):
+        weights = np.r_[counts[sides[0, genuine]], counts[sides[:, ~genuine]].prod(axis=0)]
+        assert replicate == pytest.approx(sklearn_eer(scores[genuine], scores[~genuine], weights), abs=1e-6)
