@@ -1,0 +1,127 @@
+"""What a set will hold, decided without loading a network."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fc_diffusers.checks import require_at_least, require_choice
+from fc_diffusers.creases.drawing import DRAWING_VERSION
+from fc_diffusers.creases.identity import Identity, draw_identities, identities_without_curves
+from fc_diffusers.creases.prompt import VARIATIONS
+from fc_diffusers.data.people import People
+from fc_diffusers.defaults import DIFFEDGES_MODEL, EDGE2FC_MODEL, IDENTITIES
+from fc_diffusers.hub.checkpoints import PipelineFiles, weights_hash
+from fc_diffusers.synthesis.presets import PRESETS, Part, Preset
+
+
+class Job(NamedTuple):
+    """One image."""
+
+    part: Part
+    identity: Identity
+    sample: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Attributes:
+    source_model: The DDPM that draws identities, for the presets that have one.
+    photos: The real people of SS-PermuteAug.
+    """
+
+    preset: Preset
+    identities: int
+    seed: int
+    steps: int
+    model: PipelineFiles
+    source_model: PipelineFiles | None
+    photos: People | None
+
+    @property
+    def shares(self) -> list[tuple[Part, int]]:
+        """Each part, with its number of identities."""
+        parts = self.preset.parts
+        return [(part, len(range(index, self.identities, len(parts)))) for index, part in enumerate(parts)]
+
+    @property
+    def images(self) -> int:
+        return sum(part.images_per_identity * count for part, count in self.shares)
+
+    def jobs(self) -> Iterator[Job]:
+        for part, count in self.shares:
+            curves = part.source == "bspline"
+            identities = draw_identities(self.seed) if curves else identities_without_curves(self.seed, part.source)
+            for identity in islice(identities, count):
+                yield from (Job(part, identity, sample) for sample in range(part.images_per_identity))
+
+    def identity_name(self, job: Job) -> str:
+        """The same person has the same name in every set, so sets can be joined."""
+        if self.photos is not None:
+            return self.photos.roster[job.identity.index]
+        return f"{job.part.source}-{self.seed}-{job.identity.index:06d}"
+
+    def fingerprint(self) -> dict[str, Any]:
+        parts = {name: [asdict(part)[name] for part in self.preset.parts] for name in asdict(self.preset.parts[0])}
+        return parts | {
+            "identities": self.identities,
+            "seed": self.seed,
+            "steps": self.steps,
+            "shared_texture": self.preset.shared_texture,
+            "light_variation": self.preset.light_variation,
+            "model": weights_hash(self.model.folder),
+            "source_model": self.source_model and weights_hash(self.source_model.folder),
+            "real_photos": self.photos and self.photos.fingerprint(),
+            "drawing_version": DRAWING_VERSION,
+        }
+
+
+def make_plan(
+    identities: int | None,
+    images_per_identity: int | None,
+    seed: int,
+    preset: str,
+    variation: str | None,
+    model: str | Path | None,
+    steps: int | None,
+    source_model: str | Path | None,
+    photos: str | Path | None,
+) -> Plan:
+    """Check `generate`'s arguments, and fill in their defaults."""
+    require_choice(PRESETS, preset=preset)
+    require_at_least(0, seed=seed)
+    counts = {"identities": identities, "images_per_identity": images_per_identity, "steps": steps}
+    require_at_least(1, **{name: count for name, count in counts.items() if count is not None})
+    chosen = PRESETS[preset]
+    sources = chosen.sources
+    permutes = bool(sources & {"ddpm", "photos"})
+    if variation is not None:
+        allowed = [name for name in VARIATIONS if name != "cpd" or sources == {"bspline"}]
+        require_choice(["permuteaug"] if permutes else allowed, variation=variation)
+    for name, value, applies, needed in (
+        ("model", model, True, permutes),
+        ("source_model", source_model, sources & {"ddpm", "diffedges"}, "ddpm" in sources),
+        ("photos", photos, "photos" in sources, "photos" in sources),
+    ):
+        if (needed and value is None) or (value is not None and not applies):
+            raise ValueError(f"the preset {preset} {'needs' if needed else 'does not use'} --{name.replace('_', '-')}")
+
+    parts = [
+        Part(part.source, variation or part.variation, int(images_per_identity or part.images_per_identity))
+        for part in chosen.parts
+    ]
+    bridge = PipelineFiles.locate(model or EDGE2FC_MODEL, "PermuteAugPipeline" if permutes else "Edge2FCPipeline")
+    ddpm = None
+    if sources & {"ddpm", "diffedges"}:
+        ddpm_class = "ForeheadDDPMPipeline" if permutes else "DiffEdgesPipeline"
+        ddpm = PipelineFiles.locate(source_model or DIFFEDGES_MODEL, ddpm_class)
+    people = None if photos is None else People.load([photos])
+    if people is not None:
+        identities = identities or len(people.roster)
+        if identities > len(people.roster):
+            raise ValueError(f"{photos} has {len(people.roster)} identities, fewer than the {identities} asked for")
+    steps = int(steps or bridge.config["num_inference_steps"])
+    return Plan(
+        replace(chosen, parts=tuple(parts)), int(identities or IDENTITIES), int(seed), steps, bridge, ddpm, people
+    )

@@ -1,0 +1,144 @@
+import errno
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from datasets import load_dataset
+from filelock import FileLock
+
+from fc_diffusers import CreasePromptPipeline, Identity, generate, load_foreheads
+from fc_diffusers.synthesis import generate as generate_module
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    monkeypatch.setattr(generate_module, "IMAGES_PER_SHARD", 8)
+
+
+def test_a_set_holds_what_the_pipelines_make(tmp_path, pipe, small_shards, largest_difference):
+    rows = load_dataset(str(generate(tmp_path, 4, 5, seed=3, variation="vpd")), split="train")
+    prompts = CreasePromptPipeline()(4, 5, "vpd", seed=3)
+    assert largest_difference(rows["image"], pipe(prompts).images) <= 2
+    assert largest_difference(rows["prompt"], prompts.images) == 0
+    assert rows["sample"][:] == [0, 1, 2, 3, 4] * 4
+    assert rows["variation"][:] == [prompt.variation for prompt in prompts]
+    assert [Identity.from_dict(json.loads(text)) for text in rows["curves"]] == [p.identity for p in prompts]
+    assert len(set(rows["identity"])) == 4
+    assert (tmp_path / "contact_sheet.png").exists()
+    assert str(tmp_path) not in (tmp_path / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("preset", ["default", "diffedges-vpd"])
+def test_size_and_batching_change_no_image(tmp_path, preset, largest_difference):
+    few = load_foreheads(generate(tmp_path / "few", 2, 2, preset=preset, batch_size=1))
+    many = load_foreheads(generate(tmp_path / "many", 5, 3, preset=preset)).select([0, 1, 3, 4])
+    assert few["identity"][:] == many["identity"][:]
+    assert largest_difference(few["image"], many["image"]) <= 2
+
+
+@pytest.mark.parametrize(
+    ("preset", "images", "distinct_prompts"),
+    [
+        ("bspline-fc", 20, 2),
+        ("bspline-cpd", 20, 20),
+        ("bspline-vpd", 28, 28),
+        ("diffedges-fc", 20, 2),
+        ("merged-vpd", 24, 24),
+    ],
+)
+def test_the_papers_presets_have_its_mates(tmp_path, preset, images, distinct_prompts):
+    rows = load_foreheads(generate(tmp_path, 2, preset=preset))
+    assert len({image.tobytes() for image in rows["image"]}) == len(rows) == images
+    # Brightening a binary map changes nothing.
+    assert distinct_prompts - 1 <= len({image.tobytes() for image in rows["prompt"]}) <= distinct_prompts
+    if preset == "merged-vpd":
+        assert [name.split("-")[0] for name in rows["identity"]] == ["bspline"] * 14 + ["diffedges"] * 10
+
+
+def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, small_shards, snapshot):
+    before = snapshot(generate(tmp_path, 5, 4))
+    times = [path.stat().st_mtime_ns for path in (tmp_path, *sorted(tmp_path.rglob("*")))]
+    generate(tmp_path, 5, 4)
+    assert [path.stat().st_mtime_ns for path in (tmp_path, *sorted(tmp_path.rglob("*")))] == times
+
+    shard = sorted((tmp_path / "data").iterdir())[1]
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(ValueError, match=shard.name):
+        load_foreheads(tmp_path)
+    mended = snapshot(generate(tmp_path, 5, 4, batch_size=8))
+    assert len(mended) == len(before)
+    assert len(load_foreheads(tmp_path)) == 20
+
+
+def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, snapshot):
+    out = tmp_path / "killed"
+    command = [sys.executable, "-m", "fc_diffusers", "generate", out, "--identities", "250"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not list(out.glob("data/train-*")):
+            time.sleep(0.01)
+        process.kill()
+    with pytest.raises(ValueError, match="unfinished"):
+        load_foreheads(out)
+    with pytest.raises(FileNotFoundError, match="unfinished"):
+        load_dataset(str(out))
+    assert snapshot(generate(out, 250)) == snapshot(generate(tmp_path / "whole", 250))
+
+
+def test_a_failed_write_names_its_file_and_loses_nothing(tmp_path, snapshot):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="train-00000"):
+            generate(tmp_path / "full", 10, 4)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list((tmp_path / "full").rglob("*.part"))
+    assert snapshot(generate(tmp_path / "full", 10, 4)) == snapshot(generate(tmp_path / "whole", 10, 4))
+
+
+@pytest.mark.parametrize("writes", range(6))
+def test_a_disk_that_fills_at_any_write_leaves_a_set_that_resumes(
+    tmp_path, small_shards, monkeypatch, snapshot, writes
+):
+    allowed = iter(range(writes))
+
+    def sync(descriptor):
+        if next(allowed, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", sync)
+        with pytest.raises(OSError, match=f"No space left.*{tmp_path.name}"):
+            generate(tmp_path / "full", 3, 2)
+    assert snapshot(generate(tmp_path / "full", 3, 2)) == snapshot(generate(tmp_path / "whole", 3, 2))
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"identities": 3}, {"steps": 2}, {"preset": "bspline-cpd"}, "weights"])
+def test_a_different_set_is_refused(tmp_path, pipe, snapshot, change):
+    options = {"identities": 2, "images_per_identity": 2}
+    before = snapshot(generate(tmp_path / "set", **options))
+    if change == "weights":
+        pipe.save_pretrained(tmp_path / "model")
+        weights = next((tmp_path / "model" / "unet").glob("*.safetensors"))
+        weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+        change = {"model": tmp_path / "model"}
+    with pytest.raises(FileExistsError, match="different generated set"):
+        generate(tmp_path / "set", **options | change)
+    assert snapshot(tmp_path / "set") == before
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with FileLock(tmp_path / ".fc_diffusers.lock"), pytest.raises(FileExistsError, match="another run"):
+        generate(tmp_path, 1, 1)
+
+
+def test_a_folder_of_the_same_name_never_returns_cached_rows(tmp_path):
+    first, second = (
+        load_dataset(str(generate(tmp_path / str(seed) / "set", 1, 1, seed)), split="train") for seed in (0, 1)
+    )
+    assert (np.asarray(first[0]["image"]) != np.asarray(second[0]["image"])).any()
