@@ -1,0 +1,141 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from fc_diffusers import (
+    CreasePromptPipeline,
+    DiffEdgesPipeline,
+    Edge2FCPipeline,
+    PermuteAugPipeline,
+    extract_crease_map,
+    generate,
+    load_foreheads,
+)
+from fc_diffusers.cli import train_bbdm, train_ddpm
+from fc_diffusers.data.people import People
+from fc_diffusers.training.examples import deepen_creases
+
+SCRIPTS = Path(__file__).parents[2] / "train"
+TINY = ["--resolution", 32, 64, "--block_out_channels", 16, 16, "--train_batch_size", 4, "--lr_warmup_steps", 0]
+
+
+def flags(photos, out, *more):
+    return [str(each) for each in ("--train_data_dir", photos, "--output_dir", out, *TINY, *more)]
+
+
+def weights(folder):
+    return load_file(folder / "unet" / "diffusion_pytorch_model.safetensors")
+
+
+def same(a, b):
+    return all(torch.equal(a[name], b[name]) for name in a)
+
+
+@pytest.mark.parametrize("precision", ["no", "bf16"])
+def test_resuming_is_exact(photos, tmp_path, precision):
+    more = [
+        "--max_train_steps",
+        6,
+        "--checkpointing_steps",
+        3,
+        "--gradient_accumulation_steps",
+        2,
+        "--mixed_precision",
+        precision,
+    ]
+    train_bbdm.main(flags(photos, tmp_path / "whole", *more, "--validation_steps", 2))
+    stopped = shutil.copytree(tmp_path / "whole", tmp_path / "stopped")
+    for finished in ("checkpoint-6", "unet"):
+        shutil.rmtree(stopped / finished)
+    train_bbdm.main(flags(photos, stopped, *more))
+    assert same(weights(stopped), weights(tmp_path / "whole"))
+    live = load_file(stopped / "checkpoint-6" / "model.safetensors")
+    assert not torch.equal(live["unet.head.weight"], weights(stopped)["head.weight"]), "the average is what is saved"
+
+
+def test_accelerate_launch_gives_a_pipeline_a_card_sheets_and_logs(photos, tmp_path):
+    arguments = flags(photos, tmp_path / "model", "--max_train_steps", 2, "--data_credit", "Our study")
+    subprocess.run(
+        [sys.executable, "-m", "accelerate.commands.launch", SCRIPTS / "train_bbdm.py", *arguments], check=True
+    )
+    assert "42 photos of 14 people. Our study" in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
+    assert (tmp_path / "model" / "samples" / "step-000002.png").exists()
+    assert EventAccumulator(str(tmp_path / "model" / "logs")).Reload().Scalars("loss")[-1].step == 2
+    out = generate(tmp_path / "set", 1, 1, model=tmp_path / "model")
+    assert load_foreheads(out)[0]["image"].size == (64, 32)
+    assert "Our study" in (out / "README.md").read_text(encoding="utf-8")
+
+
+def test_two_ranks_learn_what_accumulation_does(photos, tmp_path):
+    more = ["--max_train_steps", 3, "--mixed_precision", "no", "--adversarial_share", 0.5]
+    train_bbdm.main(flags(photos, tmp_path / "one", *more, "--gradient_accumulation_steps", 2))
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
+    environment = os.environ | {"ACCELERATE_USE_CPU": "true"}
+    subprocess.run(
+        [*launch, SCRIPTS / "train_bbdm.py", *flags(photos, tmp_path / "two", *more)], check=True, env=environment
+    )
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=2e-4, rtol=0)
+
+
+def test_training_lowers_the_loss(photos, tmp_path):
+    train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 100))
+    losses = [event.value for event in EventAccumulator(str(tmp_path / "logs")).Reload().Scalars("loss")]
+    assert losses[-1] < 0.6 * losses[0]
+    assert DiffEdgesPipeline.from_pretrained(tmp_path)(num_inference_steps=2).images[0].size == (64, 32)
+
+
+def test_the_papers_preset_trains_by_epochs(photos, tmp_path):
+    train_bbdm.main(
+        flags(photos, tmp_path, "--preset", "paper", "--block_out_channels", 32, 32, "--num_train_epochs", 1)
+    )
+    assert (tmp_path / "checkpoint-6").exists()
+    pipe = Edge2FCPipeline.from_pretrained(tmp_path)
+    assert (pipe.skin, pipe.model_format.kind, pipe.config.num_inference_steps) == (None, "binary", 200)
+    assert pipe(CreasePromptPipeline()(), 2).images[0].size == (64, 32)
+
+
+def test_ss_permuteaug_makes_mates_of_real_people_and_says_so(photos, tmp_path):
+    train_bbdm.main(flags(photos, tmp_path / "model", "--preset", "permuteaug", "--max_train_steps", 2))
+    rows = load_foreheads(generate(tmp_path / "set", preset="ss-permuteaug", model=tmp_path / "model", photos=photos))
+    assert rows["identity"][:] == [name for name in People.load([photos]).roster for _ in range(11)]
+    assert "photos of real people" in (tmp_path / "set" / "README.md").read_text(encoding="utf-8")
+    source = rows[0]["image"]
+    mates = PermuteAugPipeline.from_pretrained(tmp_path / "model")(source, num_images_per_prompt=2).images
+    assert mates[0] != mates[1]
+    assert np.abs(np.mean([*map(np.asarray, mates)], axis=(1, 2)) - np.mean(source, axis=(0, 1))).max() < 8
+
+
+def test_a_run_keeps_its_folder_and_can_be_lengthened(photos, other_photos, tmp_path, snapshot):
+    train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 2))
+    before = snapshot(tmp_path)
+    for other, cause in (
+        (flags(other_photos, tmp_path, "--max_train_steps", 2), "photos"),
+        (flags(photos, tmp_path), "max_train_steps"),
+    ):
+        with pytest.raises(SystemExit, match=f"different training run .{cause}"):
+            train_ddpm.main(other)
+    assert snapshot(tmp_path) == before
+    train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 3, "--resume_from_checkpoint", "latest"))
+    assert (tmp_path / "checkpoint-3").exists()
+
+
+def test_divergence_stops_before_a_state_is_spoiled(photos, tmp_path):
+    with pytest.raises(SystemExit, match=r"the loss is (nan|inf)"):
+        train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 9, "--learning_rate", 1e12))
+    assert not (tmp_path / "unet").exists()
+
+
+def test_deepening_changes_creases_and_not_the_skin_between():
+    photo = np.random.default_rng(0).integers(178, 183, (64, 192, 3), np.uint8)
+    photo[20:22] -= 10
+    deepened = deepen_creases(photo, 2)
+    assert extract_crease_map(deepened)[20].mean() > 2 * extract_crease_map(photo)[20].mean() > 0
+    np.testing.assert_array_equal(deepened[40:], photo[40:])

@@ -1,0 +1,110 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from fc_diffusers import ForeheadVerifier, generate
+from fc_diffusers.cli import train_verifier
+from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.protocol import score_people
+from fc_diffusers.training import curriculum
+
+
+@pytest.fixture(scope="module")
+def synthetic(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("synthetic"), 10, 3, seed=9)
+
+
+def train(out, **options):
+    options = {"output_dir": out, "train_batch_size": 8, "lr_warmup_steps": 0} | options
+    train_verifier.main([f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()])
+    return json.loads((out / "results.json").read_text())
+
+
+def test_the_threshold_is_calibrated_on_validation_people(photos, other_photos, tmp_path):
+    results = train(
+        tmp_path, train_data_dir=other_photos, validation_data_dir=photos, max_train_steps=3, tone_blind=True
+    )
+    verifier = ForeheadVerifier.from_pretrained(tmp_path)
+    scored = score_people(verifier.compare, People.load([photos]))
+    assert 0.005 < (scored.scores[~scored.genuine] >= verifier.config.threshold).mean() <= 0.01
+    assert results["reports"]["validation"]["Verifier"]["eer_percent"] == pytest.approx(100 * scored.metrics.eer)
+    assert "Mean colour alone, on colour photos" in results["reports"]["validation"]
+
+
+@pytest.mark.parametrize("preset", ["local", "quick"])
+def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path, preset):
+    margins = []
+    for steps in (1, 50):
+        train(
+            tmp_path / str(steps),
+            synthetic_data_dir=synthetic,
+            validation_data_dir=other_photos,
+            preset=preset,
+            max_train_steps=steps,
+        )
+        scored = score_people(ForeheadVerifier.from_pretrained(tmp_path / str(steps)).compare, People.load([synthetic]))
+        margins.append(scored.scores[scored.genuine].mean() - scored.scores[~scored.genuine].mean())
+    assert margins[1] > margins[0] + 0.05
+
+
+def test_the_curriculum_adds_people_keeps_its_budget_and_fine_tunes_the_best_cycle(
+    photos, synthetic, tmp_path, monkeypatch
+):
+    stages, real_train, eers = [], curriculum.train, iter([0.3, 0.1, 0.2])
+
+    def record(objective, settings, folder):
+        start = objective.model.verifier.network.projection.weight.detach().clone()
+        stages.append(([len(group) for group in objective.groups], settings.max_train_steps, start))
+        real_train(objective, settings, folder)
+
+    monkeypatch.setattr(curriculum, "train", record)
+    monkeypatch.setattr(curriculum, "validation_eer", lambda *_: next(eers))
+    train(
+        tmp_path,
+        train_data_dir=photos,
+        synthetic_data_dir=synthetic,
+        preset="quick",
+        max_train_steps=16,
+        identities_per_cycle=4,
+    )
+    assert [people for people, _, _ in stages] == [[11], [11, 4], [11, 8], [11, 10], [11]]
+    assert sum(steps for _, steps, _ in stages) == 16
+    best = load_file(tmp_path / "stages" / "cycle-2" / "student.safetensors")["verifier.network.projection.weight"]
+    assert torch.equal(stages[-1][2], best)
+
+
+def test_a_curriculum_resumes_exactly(photos, synthetic, tmp_path):
+    options = {"train_data_dir": photos, "synthetic_data_dir": synthetic, "preset": "quick", "max_train_steps": 12}
+    whole = train(tmp_path, **options, identities_per_cycle=5)
+    weights = (tmp_path / "diffusion_pytorch_model.safetensors").read_bytes()
+    for stage in ("cycle-2", "fine-tune"):
+        shutil.rmtree(tmp_path / "stages" / stage)
+    assert train(tmp_path, **options, identities_per_cycle=5) == whole
+    assert (tmp_path / "diffusion_pytorch_model.safetensors").read_bytes() == weights
+
+
+def test_leaks_and_lone_identities_are_refused_before_training(photos, other_photos, tmp_path):
+    leaky = shutil.copytree(other_photos, tmp_path / "leaky")
+    shutil.copy(photos / "p100-3" / "1.png", leaky / "p101-0" / "9.png")
+    lone = shutil.copytree(photos / "p100-0", tmp_path / "lone" / "p").parent
+    for options, message in (
+        (
+            {"train_data_dir": photos, "validation_data_dir": photos},
+            "identity 'p100-0' is in both training and validation",
+        ),
+        ({"train_data_dir": photos, "test_data_dir": leaky}, r"one photo is in both .*1\.png.*9\.png"),
+        ({"train_data_dir": lone, "validation_data_dir": other_photos}, "one identity"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            train(tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_papers_verifier_trains(photos, other_photos, tmp_path):
+    train(tmp_path, train_data_dir=photos, preset="paper", max_train_steps=1, train_batch_size=4)
+    photo = other_photos / "p101-0" / "0.png"
+    np.testing.assert_allclose(ForeheadVerifier.from_pretrained(tmp_path).compare(photo, photo), [[1]], atol=1e-5)
