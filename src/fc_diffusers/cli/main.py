@@ -1,0 +1,177 @@
+"""Synthetic forehead-crease identities, and verifiers measured on them."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fc_diffusers import __version__
+from fc_diffusers.cli.errors import one_line_errors
+from fc_diffusers.cli.tables import format_quality, format_rates
+from fc_diffusers.defaults import DIFFEDGES_MODEL, DINOV2, EDGE2FC_MODEL, IDENTITIES, SCORED_IMAGES, VERIFIER_MODEL
+from fc_diffusers.synthesis.presets import PRESETS
+
+# Each command imports what it needs as it starts, which keeps `--help` and wrong arguments instant.
+
+
+def generate(**options: Any) -> None:
+    """Write a dataset of new identities, with a card and a contact sheet. Run it again to resume."""
+    from fc_diffusers.synthesis.generate import SHEET_NAME, generate
+
+    out = generate(**options)
+    print(f"The set is in {out}; see {out / SHEET_NAME}")
+
+
+def prepare(photos: Path, out: Path) -> None:
+    """Check a folder of photos, extract their edges, and write a dataset and a preview."""
+    from fc_diffusers.data.prepare import PREVIEW_NAME, prepare
+
+    print(f"The set is in {prepare(photos, out)}; see {out / PREVIEW_NAME}")
+
+
+def verify(first: Path, second: Path, model: str, as_json: bool) -> None:
+    """Say whether two forehead crops show the same person. For research only."""
+    from fc_diffusers.data.photos import read_photo
+
+    photos = read_photo(first), read_photo(second)
+    from fc_diffusers.models.verifier import ForeheadVerifier
+
+    verifier = ForeheadVerifier.from_pretrained(model)
+    threshold, fmr = verifier.config.threshold, verifier.config.threshold_fmr
+    if threshold is None:
+        raise ValueError(f"{model} has no threshold: train_verifier.py calibrates one")
+    score = float(verifier.compare(*photos)[0, 0])
+    result = {
+        "match": score >= threshold,
+        "similarity": score,
+        "threshold": threshold,
+        "threshold_fmr_percent": 100 * fmr,
+    }
+    text = f"{'match' if result['match'] else 'no match'}: similarity {score:.3f}, threshold {threshold:.3f}"
+    print(json.dumps(result) if as_json else f"{text} (FMR {100 * fmr:.3g}% on validation people)")
+
+
+def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> None:
+    """Error rates from a score file: the authors' six columns, or a CSV with a header."""
+    from fc_diffusers.evaluation.score_files import read_scores
+
+    pairs = read_scores(file, scores, notify=lambda notice: print(f"notice: {notice}", file=sys.stderr))
+    summary = pairs.summary()
+    if plot is not None:
+        from fc_diffusers.evaluation.plots import det_plot
+
+        det_plot({file.name: [pairs.metrics]}).savefig(plot)
+    print(json.dumps(summary) if as_json else format_rates({"Scores": summary}))
+
+
+def evaluate(folder: Path, real: list[Path], where: list[str], network: str, max_images: int, as_json: bool) -> None:
+    """Measure a set's realism against real photos, and how much its mates differ."""
+    from fc_diffusers.evaluation.quality import evaluate_set
+
+    quality = evaluate_set(folder, real, where, network, max_images)
+    print(json.dumps(quality) if as_json else format_quality(quality))
+
+
+def experiment(dry_run: bool, **options: Any) -> None:
+    """Make the paper's tables and figures for your data, as one HTML report. Run it again to resume."""
+    from fc_diffusers.experiments.design import Experiment
+    from fc_diffusers.experiments.run import describe_work, run_experiment
+
+    design = Experiment.from_options(**options)
+    print(describe_work(design), flush=True)
+    if not dry_run:
+        print(f"The report is {run_experiment(design)}")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("fc-diffusers", description=__doc__)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., None], prints_json: bool = False) -> Callable[..., Any]:
+        subparser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(run=run)
+        if prints_json:
+            subparser.add_argument("--json", action="store_true", dest="as_json", help="print the result as JSON")
+        return subparser.add_argument
+
+    add = command(generate)
+    add("out", type=Path, metavar="OUT", help="a new or empty folder")
+    add("--identities", type=int, metavar="N", help=f"default: {IDENTITIES}")
+    add("--images-per-identity", type=int, metavar="K", help="default: the preset's, which is 10 for `default`")
+    add("--seed", type=int, default=0, metavar="S", help="default: 0")
+    add("--preset", default="default", metavar="P", help=", ".join(PRESETS))
+    add("--variation", metavar="V", help="none, cpd, vpd or one VPD augmentation (default: the preset's)")
+    add("--model", metavar="M", help=f"a bundled name, a folder or a Hub id (default: {EDGE2FC_MODEL})")
+    add("--steps", type=int, metavar="N", help="network passes for each image (default: the model's)")
+    add(
+        "--source-model",
+        metavar="M",
+        help=f"the DDPM that draws identities (for DiffEdges, default: {DIFFEDGES_MODEL})",
+    )
+    add("--photos", type=Path, metavar="DIR", help="for ss-permuteaug: the real people to make mates of")
+    add("--batch-size", type=int, metavar="N", help="changes only speed and memory")
+    add("--device", help="default: a GPU if there is one")
+
+    add = command(prepare)
+    add("photos", type=Path, metavar="PHOTOS", help="forehead crops, flat or in a folder for each identity")
+    add("out", type=Path, metavar="OUT", help="a new or empty folder")
+
+    add = command(verify, prints_json=True)
+    add("first", type=Path, metavar="A")
+    add("second", type=Path, metavar="B")
+    add(
+        "--model",
+        default=VERIFIER_MODEL,
+        metavar="M",
+        help="a bundled name, a folder or a Hub id (default: %(default)s)",
+    )
+
+    add = command(score, prints_json=True)
+    add("file", type=Path, metavar="FILE")
+    add("--scores", choices=("similarity", "distance"), help="which way scores point, if the header does not say")
+    add("--plot", type=Path, metavar="PNG", help="also draw the DET curve")
+
+    add = command(evaluate, prints_json=True)
+    add("folder", type=Path, metavar="SET", help="a generated set, or a folder of images")
+    add("--real", type=Path, nargs="+", required=True, metavar="PHOTOS")
+    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these real photos")
+    add("--network", default=DINOV2, help="a transformers vision model, or `inception` (default: %(default)s)")
+    add(
+        "--max-images",
+        type=int,
+        default=SCORED_IMAGES,
+        metavar="N",
+        help="of each side, for features (default: %(default)s)",
+    )
+
+    add = command(experiment)
+    add("out", type=Path, metavar="OUT", help="a new folder, or this experiment's own")
+    add("--train", type=Path, required=True, metavar="DIR", help="real photos, by identity")
+    add("--test", type=Path, required=True, metavar="DIR", help="other people")
+    add("--validation", type=Path, metavar="DIR", help="other people again (default: a fifth of the training people)")
+    add("--preset", choices=("quick", "standard", "paper"), default="standard", help="default: %(default)s")
+    add("--tone-blind", action="store_true", help="make every image grey, with a mean of 128")
+    add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
+    add("--source-model", default=DIFFEDGES_MODEL, metavar="M", help="DiffEdges (default: %(default)s)")
+    add("--generator-photos", type=Path, nargs="+", default=[], metavar="DIR", help="more photos, for PermuteAug only")
+    add("--network", default=DINOV2, help="for FID and the kernel distance (default: %(default)s)")
+    add("--verifier", choices=("quick", "local", "paper"), help="default: the preset's")
+    for name in ("seeds", "steps", "identities", "generator-steps"):
+        add(f"--{name}", type=int, metavar="N", help="default: the preset's")
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="stages to run at once (default: one for each core up to 4, or 1 on a GPU)",
+    )
+    add("--dry-run", action="store_true", help="only say what would run")
+    return parser
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    options = vars(build_parser().parse_args(argv))
+    options.pop("run")(**options)

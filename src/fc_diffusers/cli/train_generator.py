@@ -1,0 +1,27 @@
+"""What `train_bbdm.py` and `train_ddpm.py` do with their arguments."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from accelerate import PartialState
+
+from fc_diffusers.cli.train_flags import settings_overrides
+from fc_diffusers.data.people import People
+from fc_diffusers.training.generator_run import train_generator
+from fc_diffusers.training.recipe import GeneratorRecipe
+from fc_diffusers.training.runs import with_overrides
+
+
+def run(recipe: GeneratorRecipe, arguments: Namespace) -> None:
+    sides = arguments.resolution or (recipe.height, recipe.width)
+    recipe = replace(
+        recipe, height=sides[0], width=sides[-1], widths=tuple(arguments.block_out_channels or recipe.widths)
+    )
+    # Twice the model's size leaves room to crop.
+    people = People.load(arguments.train_data_dir, arguments.where, cover=(2 * recipe.height, 2 * recipe.width))
+    epochs = recipe.epochs if arguments.num_train_epochs is None else arguments.num_train_epochs
+    settings = with_overrides(recipe.settings, settings_overrides(arguments), epochs, len(people))
+    train_generator(
+        arguments.output_dir, recipe, settings, people, arguments.data_credit, arguments.resume_from_checkpoint
+    )
+    PartialState().print(f"Saved the pipeline in {arguments.output_dir}")

@@ -1,0 +1,60 @@
+"""Train a forehead verifier on real photos, synthetic sets or both."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fc_diffusers.checks import require_at_least
+from fc_diffusers.cli.errors import one_line_errors
+from fc_diffusers.cli.tables import format_rates
+from fc_diffusers.cli.train_flags import settings_overrides, training_parser
+
+
+@one_line_errors()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = training_parser(__doc__)
+    for flag, help_text in {
+        "train": "real photos, by identity",
+        "synthetic": "generated sets",
+        "validation": "other people, who decide the cycle and the threshold (default: a fifth of the training people)",
+        "test": "other people again, scored once at the end",
+    }.items():
+        parser.add_argument(f"--{flag}_data_dir", type=Path, nargs="+", default=[], metavar="DIR", help=help_text)
+    parser.add_argument("--preset", choices=("local", "quick", "paper"), default="local", help="default: %(default)s")
+    parser.add_argument("--backbone", help="for the quick preset: a convolutional transformers model")
+    parser.add_argument("--tone_blind", action="store_true", help="make every image grey, with a mean of 128")
+    parser.add_argument("--no_curriculum", action="store_true", help="train on real and synthetic data at once")
+    parser.add_argument("--identities_per_cycle", type=int, default=50, help="default: %(default)s")
+    parser.add_argument("--in_order", action="store_true", help="add synthetic identities in their set's order")
+    arguments = parser.parse_args(argv)
+    if not arguments.train_data_dir and not arguments.synthetic_data_dir:
+        raise ValueError("give --train_data_dir, --synthetic_data_dir or both")
+    if arguments.backbone and arguments.preset != "quick":
+        raise ValueError("--backbone needs --preset quick")
+    require_at_least(1, identities_per_cycle=arguments.identities_per_cycle)
+
+    from accelerate import PartialState
+
+    from fc_diffusers.training.curriculum import Curriculum
+    from fc_diffusers.training.runs import with_overrides
+    from fc_diffusers.training.verifier import RECIPES
+    from fc_diffusers.training.verifier_run import VerifierData, train_verifier
+
+    recipe = RECIPES[arguments.preset]
+    recipe = replace(recipe, pretrained=arguments.backbone or recipe.pretrained)
+    data = VerifierData.load(
+        arguments.train_data_dir, arguments.synthetic_data_dir, arguments.validation_data_dir, arguments.test_data_dir
+    )
+    epochs, examples = arguments.num_train_epochs or recipe.epochs, len(data.real) + len(data.synthetic)
+    settings = with_overrides(recipe.settings, settings_overrides(arguments), epochs, examples)
+    curriculum = None if arguments.no_curriculum else Curriculum(arguments.identities_per_cycle, arguments.in_order)
+    results = train_verifier(
+        arguments.output_dir, data, recipe, settings, arguments.tone_blind, curriculum, arguments.data_credit
+    )
+    for split, rows in results["reports"].items():
+        PartialState().print(f"\nOn {split} people: {format_rates(rows)}")
+    PartialState().print(f"\nSaved the verifier in {arguments.output_dir}")
+
+
+if __name__ == "__main__":
+    main()

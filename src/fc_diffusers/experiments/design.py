@@ -1,0 +1,129 @@
+"""What an experiment compares, on which data, and at what size."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fc_diffusers.checks import require_at_least
+from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.protocol import refuse_overlap
+from fc_diffusers.evaluation.realism import require_enough_for_fid
+from fc_diffusers.hub.checkpoints import PipelineFiles, weights_hash
+from fc_diffusers.synthesis.presets import PRESETS
+from fc_diffusers.training import bridge, verifier
+from fc_diffusers.training.verifier_run import VerifierData
+
+SETS = ("sa-permuteaug", "bspline-fc", "bspline-cpd", "bspline-vpd", "diffedges-fc", "diffedges-vpd", "merged-vpd")
+
+
+class Row(NamedTuple):
+    """One row of the paper's Table 2."""
+
+    key: str
+    synthetic: str | None
+    curriculum: bool
+
+    @property
+    def title(self) -> str:
+        if self.synthetic is None:
+            return "Real"
+        return f"+ {PRESETS[self.synthetic].title}{'' if self.curriculum else ', no curriculum'}"
+
+
+ROWS = (Row("real", None, False), Row("sa-permuteaug-at-once", SETS[0], False), *(Row(key, key, True) for key in SETS))
+
+_STANDARD = {"verifier": "quick", "seeds": 3, "steps": 1600, "identities": 247, "identities_per_cycle": 50}
+# PermuteAug's two models share the steps that Edge2FC has to itself.
+_STANDARD |= {"generator_steps": bridge.RECIPES["small"].settings.max_train_steps // 2, "scored_images": 512}
+SIZES: dict[str, dict[str, Any]] = {
+    "quick": _STANDARD
+    | {
+        "seeds": 1,
+        "steps": 160,
+        "identities": 20,
+        "identities_per_cycle": 10,
+        "generator_steps": 300,
+        "scored_images": 64,
+    },
+    "standard": _STANDARD,
+    "paper": _STANDARD | {"verifier": "paper", "seeds": 1, "steps": None},
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The fields are the options of `fc-diffusers experiment`, with the preset's values filled in."""
+
+    out: Path
+    train: Path
+    test: Path
+    validation: Path | None
+    tone_blind: bool
+    model: str
+    source_model: str
+    generator_photos: list[Path]
+    network: str
+    verifier: str
+    seeds: int
+    steps: int | None
+    identities: int
+    identities_per_cycle: int
+    generator_steps: int
+    scored_images: int
+    jobs: int | None
+
+    @classmethod
+    def from_options(cls, preset: str, **options: Any) -> "Experiment":
+        """Also makes every check that could otherwise fail hours into the run."""
+        given = {name: value for name, value in options.items() if value is not None or name not in SIZES[preset]}
+        design = cls(**SIZES[preset] | given)
+        require_at_least(1, seeds=design.seeds, generator_steps=design.generator_steps)
+        require_at_least(1, jobs=1 if design.jobs is None else design.jobs)
+        require_at_least(4, identities=design.identities)
+        cycles = math.ceil(design.identities / design.identities_per_cycle)
+        require_at_least(4 * cycles, steps=design.verifier_steps)
+        require_enough_for_fid(len(design.generator_people), design.train)
+        for part, name in ((design.data.validation, "validation"), (design.data.test, "test")):
+            refuse_overlap(design.extra_people, part, f"generator and {name}")
+        return design
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers read the photos for themselves."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def data(self) -> VerifierData:
+        return VerifierData.load([self.train], [], [self.validation] if self.validation else [], [self.test])
+
+    @cached_property
+    def extra_people(self) -> People:
+        return People.load(self.generator_photos)
+
+    @property
+    def generator_people(self) -> People:
+        """What PermuteAug learns from, and what every set's realism is measured against."""
+        return self.data.real.plus(self.extra_people)
+
+    @property
+    def verifier_steps(self) -> int:
+        if self.steps is not None:
+            return self.steps
+        recipe = verifier.RECIPES[self.verifier]
+        return math.ceil((recipe.epochs or 100) * len(self.data.real) / recipe.settings.train_batch_size)
+
+    def run_folder(self, row: Row, seed: int) -> Path:
+        return self.out / "verifiers" / f"{row.key}-seed{seed}"
+
+    def fingerprint(self) -> dict[str, Any]:
+        """Seeds are left out: a second run may add more."""
+        names = ("tone_blind", "verifier", "identities", "identities_per_cycle", "generator_steps", "scored_images")
+        parts = (self.data.real, self.data.validation, self.data.test, self.extra_people)
+        return {name: getattr(self, name) for name in names} | {
+            "steps": self.verifier_steps,
+            "network": self.network if not Path(self.network).exists() else Path(self.network).name,
+            "photos": [part.fingerprint() for part in parts],
+            "model": weights_hash(PipelineFiles.locate(self.model, "Edge2FCPipeline").folder),
+            "source_model": weights_hash(PipelineFiles.locate(self.source_model, "DiffEdgesPipeline").folder),
+        }

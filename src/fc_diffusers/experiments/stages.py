@@ -1,0 +1,138 @@
+"""An experiment's stages. Each resumes by itself, and is finished once its marker exists."""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.data.foreheads import load_foreheads
+from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.features import extract_features
+from fc_diffusers.evaluation.protocol import score_people
+from fc_diffusers.evaluation.quality import at_most, set_quality
+from fc_diffusers.experiments.design import ROWS, SETS, Experiment, Row
+from fc_diffusers.models.precision import best_device
+from fc_diffusers.models.verifier import ForeheadVerifier
+from fc_diffusers.synthesis.generate import generate
+from fc_diffusers.synthesis.presets import PRESETS
+from fc_diffusers.training import bridge, ddpm, verifier
+from fc_diffusers.training.curriculum import REAL_STAGE_SHARE, Curriculum
+from fc_diffusers.training.generator_run import train_generator
+from fc_diffusers.training.settings import TrainingSettings
+from fc_diffusers.training.verifier_run import start_trainer, train_verifier
+
+# Rough seconds for one step or image on one core that convolves at REFERENCE_GFLOPS.
+REFERENCE_GFLOPS = 500
+_STEP_SECONDS = {"quick": 0.13, "local": 0.13, "paper": 2.7, "ddpm": 0.06, "permuteaug": 0.12}
+_IMAGE_SECONDS, _FEATURE_SECONDS, _START_SECONDS = 0.006, 0.1, 4
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    marker: Path
+    run: Callable[[], Any]
+    seconds: float
+    needs: tuple[str, ...] = ()
+
+
+def list_stages(design: Experiment) -> list[Stage]:
+    """In an order that respects their needs, with the longest chain first."""
+    out, step_seconds = design.out, _STEP_SECONDS[design.verifier] * design.verifier_steps
+    stages = []
+
+    def add(name: str, marker: Path, run: Callable[[], Any], seconds: float, *needs: str) -> None:
+        stages.append(Stage(name, marker, run, seconds + _START_SECONDS, needs))
+
+    for kind in ("permuteaug", "ddpm"):
+        seconds = design.generator_steps * _STEP_SECONDS[kind]
+        add(
+            f"generator {kind}",
+            out / "generators" / kind / "README.md",
+            partial(_train_baseline, design, kind),
+            seconds,
+        )
+    feature_seconds = design.scored_images * _FEATURE_SECONDS
+    add("features real", out / "quality" / "real.npy", partial(_real_features, design), feature_seconds)
+    for key in SETS:
+        needs = ["features real", *(("generator permuteaug", "generator ddpm") if key == SETS[0] else ())]
+        seconds = 12 * design.identities * _IMAGE_SECONDS + feature_seconds
+        add(f"set {key}", out / "quality" / f"{key}.json", partial(_make_set, design, key), seconds, *needs)
+    for seed in range(design.seeds):
+        start, marker = f"start seed {seed}", _real_stage_folder(design, seed) / "student.safetensors"
+        add(start, marker, partial(_train_real_stage, design, seed), REAL_STAGE_SHARE * step_seconds)
+        for row in ROWS:
+            needs = [*([f"set {row.synthetic}"] if row.synthetic else []), *([start] if row.curriculum else [])]
+            seconds = step_seconds * (1 - REAL_STAGE_SHARE * row.curriculum)
+            marker = design.run_folder(row, seed) / "test_scores.npz"
+            add(f"verifier {row.key} seed {seed}", marker, partial(_train_row, design, row, seed), seconds, *needs)
+    return stages
+
+
+def _train_baseline(design: Experiment, kind: str) -> None:
+    people = design.generator_people
+    recipe = bridge.RECIPES["permuteaug"] if kind == "permuteaug" else ddpm.RECIPES["photos"]
+    if kind == "ddpm":  # new identities are enrolment photos
+        people = people.select(people.roles != "probe")
+    settings = replace(recipe.settings, max_train_steps=design.generator_steps)
+    train_generator(design.out / "generators" / kind, recipe, settings, people)
+
+
+def _save_arrays(path: Path, save: Callable[[BytesIO], None]) -> None:
+    content = BytesIO()
+    save(content)
+    path.parent.mkdir(exist_ok=True)
+    write_atomically(path, content.getvalue())
+
+
+def _real_features(design: Experiment) -> None:
+    photos = design.generator_people.images
+    features = extract_features([photos[i] for i in at_most(design.scored_images, len(photos))], design.network)
+    _save_arrays(design.out / "quality" / "real.npy", lambda file: np.save(file, features))
+
+
+def _make_set(design: Experiment, key: str) -> None:
+    generators, sources = design.out / "generators", PRESETS[key].sources
+    models: dict[str, Any] = {
+        "model": design.model,
+        "source_model": design.source_model if "diffedges" in sources else None,
+    }
+    if "ddpm" in sources:
+        models = {"model": generators / "permuteaug", "source_model": generators / "ddpm"}
+    folder = generate(design.out / "sets" / key, design.identities, preset=key, **models)
+    real = np.load(design.out / "quality" / "real.npy")
+    quality = set_quality(load_foreheads(folder), real, design.network, design.scored_images)
+    write_atomically(design.out / "quality" / f"{key}.json", json.dumps(quality))
+
+
+def _settings(design: Experiment, seed: int) -> TrainingSettings:
+    return replace(verifier.RECIPES[design.verifier].settings, max_train_steps=design.verifier_steps, seed=seed)
+
+
+def _real_stage_folder(design: Experiment, seed: int) -> Path:
+    return design.out / "verifiers" / f"start-seed{seed}" / "real"
+
+
+def _train_real_stage(design: Experiment, seed: int) -> None:
+    trainer = start_trainer(verifier.RECIPES[design.verifier], _settings(design, seed), design.tone_blind)
+    trainer.real_stage(_real_stage_folder(design, seed), design.data.real.map(trainer.student.verifier.standardize))
+
+
+def _train_row(design: Experiment, row: Row, seed: int) -> None:
+    folder = design.run_folder(row, seed)
+    synthetic = People.load([design.out / "sets" / row.synthetic] if row.synthetic else [])
+    data = replace(design.data, synthetic=synthetic, test=People.load([]))
+    curriculum = Curriculum(design.identities_per_cycle, row.key == "merged-vpd", _real_stage_folder(design, seed))
+    recipe, settings = verifier.RECIPES[design.verifier], _settings(design, seed)
+    train_verifier(folder, data, recipe, settings, design.tone_blind, curriculum if row.curriculum else None)
+    scored = score_people(ForeheadVerifier.from_pretrained(folder).to(best_device()).compare, design.data.test)
+    arrays: dict[str, Any] = {"scores": scored.scores, "genuine": scored.genuine, "people": scored.people}
+    _save_arrays(folder / "test_scores.npz", lambda file: np.savez_compressed(file, **arrays))
+    shutil.rmtree(folder / "stages")

@@ -1,0 +1,44 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+from fc_diffusers import ForeheadVerifier
+from fc_diffusers.cli.main import main
+from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.protocol import score_people
+
+
+def test_an_experiment_makes_every_table_and_resumes(photos, other_photos, write_people, tmp_path, capsys):
+    out, validation = tmp_path / "out", write_people(tmp_path / "validation", 3, 2, seed=102)
+    command = (
+        f"experiment {out} --train {photos} --test {other_photos} --validation {validation} --preset quick --tone-blind"
+    )
+    command += " --verifier local --steps 6 --identities 4 --generator-steps 2 --network microsoft/resnet-18"
+    main([*command.split(), "--dry-run"])
+    assert "Roughly" in capsys.readouterr().out
+    assert not out.exists()
+
+    main(command.split())
+    results = json.loads((out / "results.json").read_text())
+    assert [row["images"] for row in results["sets"]] == [44, 40, 40, 56, 40, 40, 48]
+    assert len(results["verification"]) == 9 + 2
+    verifier = ForeheadVerifier.from_pretrained(out / "verifiers" / "real-seed0")
+    expected = score_people(verifier.compare, People.load([other_photos])).metrics.eer
+    assert results["verification"][0]["eer_percent"] == pytest.approx(100 * expected)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 11
+    assert str(tmp_path) not in page
+
+    scores = out / "verifiers" / "bspline-cpd-seed0" / "test_scores.npz"
+    expected_scores, untouched = np.load(scores)["scores"], (out / "quality" / "real.npy").stat().st_mtime_ns
+    scores.unlink()
+    capsys.readouterr()
+    main(command.split())
+    assert "1 of 10 stages to run" in capsys.readouterr().out
+    np.testing.assert_array_equal(np.load(scores)["scores"], expected_scores)
+    assert (out / "quality" / "real.npy").stat().st_mtime_ns == untouched
+
+    with pytest.raises(SystemExit, match="different experiment"):
+        main([*command.split(), "--steps", "7"])

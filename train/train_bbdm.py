@@ -1,0 +1,6 @@
+"""Run with `accelerate launch`; `--help` lists the flags."""
+
+from fc_diffusers.cli.train_bbdm import main
+
+if __name__ == "__main__":
+    main()
