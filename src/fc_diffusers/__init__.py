@@ -8,6 +8,9 @@ __version__ = "0.1.0"
 # Imported on first use: torch and diffusers take seconds, and `--help` or drawing prompts need neither.
 _HOMES = {
     "BBDMScheduler": "schedulers.bbdm",
+    "CaptureModel": "models.capture",
+    "CreaseModel": "creases.crease_model",
+    "Spot": "creases.curves",
     "Crease": "creases.curves",
     "CreasePromptPipeline": "pipelines.crease_prompts",
     "CreaseUNet": "models.crease_unet",

@@ -11,7 +11,7 @@ from fc_diffusers.creases.curves import perturb
 from fc_diffusers.creases.grid import Span, draw_mask
 from fc_diffusers.creases.identity import MIN_CURVE_DISTANCE, draw_identities
 
-PEOPLE = list(islice(draw_identities(3), 247))
+PEOPLE = list(islice(draw_identities("grid", 3), 247))
 
 
 def test_masks_follow_the_papers_distribution():
@@ -30,7 +30,7 @@ def test_a_set_of_the_papers_size_shares_no_mask_and_uses_both_degrees():
 def test_identities_with_one_mask_have_different_curves(monkeypatch):
     monkeypatch.setattr(identity_module, "UNIQUE_MASK_RUN", 1)
     monkeypatch.setattr(identity_module, "draw_mask", lambda rng: (Span(2, 0, 6),))
-    heights = [person.creases[0].trace(8)[:, 1] for person in islice(draw_identities(0), 50)]
+    heights = [person.creases[0].trace(8)[:, 1] for person in islice(draw_identities("grid", 0), 50)]
     assert min(np.sqrt(np.mean((a - b) ** 2)) for a, b in combinations(heights, 2)) >= MIN_CURVE_DISTANCE - 1e-6
 
 

@@ -4,7 +4,6 @@ import torch
 
 from fc_diffusers import SkinModel
 from fc_diffusers.models.bridge_ends import to_tensor
-from fc_diffusers.models.spectrum import LIGHT, TEXTURE, TONE
 
 
 def skin_like(tone, rng, roughness=3):
@@ -33,18 +32,11 @@ def test_drawn_tones_keep_to_the_fitted_clusters():
     rng = np.random.default_rng(0)
     tones = [(70, 45, 35)] * 20 + [(230, 180, 160)] * 60
     skin = SkinModel(32, 96).fit([skin_like(tone, rng) for tone in tones])
-    red = 255 * skin.spectrum.field(skin.draw(range(400), range(400), [None] * 400))[:, 0].mean((1, 2))
+    red = 255 * skin.spectrum.field(skin.draw(range(400), [None] * 400))[:, 0].mean((1, 2))
     assert ((red - 70).abs().lt(20) | (red - 230).abs().lt(35)).all()
     assert (red < 120).float().mean() == pytest.approx(0.25, abs=0.07)
 
 
-def test_mates_differ_only_in_light(pipe):
-    first, second = pipe.skin.draw([5, 5], [1, 2], [None, None], light_variation=0.3)
-    assert torch.equal(first[TONE], second[TONE])
-    assert torch.equal(first[TEXTURE], second[TEXTURE])
-    assert not torch.equal(first[LIGHT], second[LIGHT])
-
-
 def test_one_grey_photo_is_enough_to_fit():
     skin = SkinModel(32, 96).fit([np.full((32, 96, 3), 128, np.uint8)])
-    assert 255 * skin.spectrum.field(skin.draw([0], [0], [None])).mean() == pytest.approx(128, abs=1)
+    assert 255 * skin.spectrum.field(skin.draw([0], [None])).mean() == pytest.approx(128, abs=1)

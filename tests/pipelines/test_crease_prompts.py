@@ -23,8 +23,9 @@ def test_vpd_is_the_plain_prompt_and_all_thirteen():
 
 
 @pytest.mark.parametrize("prompt_format", [None, PromptFormat(128, 128, "binary", 1.05, 0.77, 0.77)])
-def test_no_prompt_is_blank_or_white(prompt_format):
-    drawn = (pixels(CreasePromptPipeline(prompt_format)(250)) > 4).mean(axis=(1, 2))
+@pytest.mark.parametrize("mix", ["deep", "grid"])
+def test_no_prompt_is_blank_or_white(prompt_format, mix):
+    drawn = (pixels(CreasePromptPipeline(prompt_format, mix)(250)) > 4).mean(axis=(1, 2))
     assert drawn.min() > 0.003
     assert drawn.max() < 0.6
 

@@ -24,9 +24,11 @@ def arrays(images):
     return [np.asarray(image) for image in images]
 
 
-@pytest.mark.parametrize(("kind", "steps"), [("graded", None), ("graded", 4), ("binary", None)])
-def test_images_follow_their_prompts(pipe, kind, steps):
-    prompts = CreasePromptPipeline(PromptFormat(kind=kind))(100, seed=11)
+@pytest.mark.parametrize(
+    ("kind", "mix", "steps"), [("graded", "deep", None), ("graded", "deep", 3), ("binary", "grid", None)]
+)
+def test_images_follow_their_prompts(pipe, kind, mix, steps):
+    prompts = CreasePromptPipeline(PromptFormat(kind=kind), mix)(100, seed=11)
     images = arrays(pipe(prompts, steps).images)
     assert prompt_following(arrays(prompts.images), images) >= 0.95
     assert prompt_following(arrays(prompts.images), images[1:] + images[:1]) <= 0.05
@@ -110,7 +112,9 @@ def test_the_papers_network_has_its_size_and_runs_in_the_same_pipeline(tmp_path,
     with torch.device("meta"):
         assert paper_unet().num_parameters() == 237_094_787
     prompt_format = {"height": 32, "width": 32, "kind": "binary"}
-    Edge2FCPipeline(paper_unet((32, 32)), BBDMScheduler(), None, prompt_format, 3).save_pretrained(tmp_path)
+    Edge2FCPipeline(
+        paper_unet((32, 32)), BBDMScheduler(), prompt_format=prompt_format, num_inference_steps=3
+    ).save_pretrained(tmp_path)
     paper = Edge2FCPipeline.from_pretrained(tmp_path)
     assert paper(PROMPTS).images[0].size == (32, 32)
     assert largest_difference(paper(PROMPTS).images[2:3], paper(PROMPTS[2]).images) <= 1
@@ -127,6 +131,8 @@ def test_the_papers_network_has_its_size_and_runs_in_the_same_pipeline(tmp_path,
         ({"num_inference_steps": 0}, "num_inference_steps"),
         ({"generator": [seeded()]}, "1 generators for 6"),
         ({"skin_tone": (0.5, 0.4, 0.3)}, "0 to 255"),
+        ({"capture": {"yaw": 1}}, "must be one of pose"),
+        ({"capture": {"pose": -1}}, "pose must be between"),
         ({"output_type": "latent"}, "output_type"),
     ],
 )

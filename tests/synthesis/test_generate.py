@@ -57,7 +57,7 @@ def test_the_papers_presets_have_its_mates(tmp_path, preset, images, distinct_pr
     # Brightening a binary map changes nothing.
     assert distinct_prompts - 1 <= len({image.tobytes() for image in rows["prompt"]}) <= distinct_prompts
     if preset == "merged-vpd":
-        assert [name.split("-")[0] for name in rows["identity"]] == ["bspline"] * 14 + ["diffedges"] * 10
+        assert [name.split("-")[0] for name in rows["identity"]] == ["grid"] * 14 + ["diffedges"] * 10
 
 
 def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, small_shards, snapshot):
@@ -77,7 +77,7 @@ def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, smal
 
 def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, snapshot):
     out = tmp_path / "killed"
-    command = [sys.executable, "-m", "fc_diffusers", "generate", out, "--identities", "250"]
+    command = [sys.executable, "-m", "fc_diffusers", "generate", out, "--identities", "130"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not list(out.glob("data/train-*")):
             time.sleep(0.01)
@@ -86,7 +86,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, snapshot):
         load_foreheads(out)
     with pytest.raises(FileNotFoundError, match="unfinished"):
         load_dataset(str(out))
-    assert snapshot(generate(out, 250)) == snapshot(generate(tmp_path / "whole", 250))
+    assert snapshot(generate(out, 130)) == snapshot(generate(tmp_path / "whole", 130))
 
 
 def test_a_failed_write_names_its_file_and_loses_nothing(tmp_path, snapshot):
@@ -118,7 +118,10 @@ def test_a_disk_that_fills_at_any_write_leaves_a_set_that_resumes(
     assert snapshot(generate(tmp_path / "full", 3, 2)) == snapshot(generate(tmp_path / "whole", 3, 2))
 
 
-@pytest.mark.parametrize("change", [{"seed": 1}, {"identities": 3}, {"steps": 2}, {"preset": "bspline-cpd"}, "weights"])
+@pytest.mark.parametrize(
+    "change",
+    [{"seed": 1}, {"identities": 3}, {"steps": 2}, {"capture": {"pose": 0}}, {"preset": "bspline-cpd"}, "weights"],
+)
 def test_a_different_set_is_refused(tmp_path, pipe, snapshot, change):
     options = {"identities": 2, "images_per_identity": 2}
     before = snapshot(generate(tmp_path / "set", **options))

@@ -100,6 +100,7 @@ def test_the_papers_preset_trains_by_epochs(photos, tmp_path):
     pipe = Edge2FCPipeline.from_pretrained(tmp_path)
     assert (pipe.skin, pipe.model_format.kind, pipe.config.num_inference_steps) == (None, "binary", 200)
     assert pipe(CreasePromptPipeline()(), 2).images[0].size == (64, 32)
+    assert load_foreheads(generate(tmp_path / "set", 1, 1, model=tmp_path, steps=1))["identity"][0] == "grid-0-000000"
 
 
 def test_ss_permuteaug_makes_mates_of_real_people_and_says_so(photos, tmp_path):

@@ -8,9 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from fc_diffusers import __version__
+from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.cli.errors import one_line_errors
-from fc_diffusers.cli.tables import format_quality, format_rates
-from fc_diffusers.defaults import DIFFEDGES_MODEL, DINOV2, EDGE2FC_MODEL, IDENTITIES, SCORED_IMAGES, VERIFIER_MODEL
+from fc_diffusers.cli.tables import align, format_quality, format_rates
+from fc_diffusers.defaults import (
+    AUDITED_IDENTITIES,
+    DIFFEDGES_MODEL,
+    DINOV2,
+    EDGE2FC_MODEL,
+    IDENTITIES,
+    SCORED_IMAGES,
+    VERIFIER_MODEL,
+)
 from fc_diffusers.synthesis.presets import PRESETS
 
 # Each command imports what it needs as it starts, which keeps `--help` and wrong arguments instant.
@@ -20,7 +29,7 @@ def generate(**options: Any) -> None:
     """Write a dataset of new identities, with a card and a contact sheet. Run it again to resume."""
     from fc_diffusers.synthesis.generate import SHEET_NAME, generate
 
-    out = generate(**options)
+    out = generate(**options | {"capture": dict(options["capture"])})
     print(f"The set is in {out}; see {out / SHEET_NAME}")
 
 
@@ -66,12 +75,14 @@ def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> N
     print(json.dumps(summary) if as_json else format_rates({"Scores": summary}))
 
 
-def evaluate(folder: Path, real: list[Path], where: list[str], network: str, max_images: int, as_json: bool) -> None:
-    """Measure a set's realism against real photos, and how much its mates differ."""
+def evaluate(as_json: bool, **options: Any) -> None:
+    """Measure a set's realism and audit its identities. A generated set gets the results on its card."""
+    from fc_diffusers.evaluation.audit_report import audit_rows
     from fc_diffusers.evaluation.quality import evaluate_set
 
-    quality = evaluate_set(folder, real, where, network, max_images)
-    print(json.dumps(quality) if as_json else format_quality(quality))
+    results = evaluate_set(**options)
+    table = align([("Identity audit", "This set", "Real people"), *audit_rows(results["audit"])])
+    print(json.dumps(results) if as_json else f"{format_quality(results)}\n\n{table}")
 
 
 def experiment(dry_run: bool, **options: Any) -> None:
@@ -83,6 +94,11 @@ def experiment(dry_run: bool, **options: Any) -> None:
     print(describe_work(design), flush=True)
     if not dry_run:
         print(f"The report is {run_experiment(design)}")
+
+
+def name_and_amount(text: str) -> tuple[str, float]:
+    name, amount = text.split("=")
+    return name.replace("-", "_"), float(amount)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -112,6 +128,15 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"the DDPM that draws identities (for DiffEdges, default: {DIFFEDGES_MODEL})",
     )
     add("--photos", type=Path, metavar="DIR", help="for ss-permuteaug: the real people to make mates of")
+    add(
+        "--capture",
+        type=name_and_amount,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME=X",
+        help=f"scale how much mates differ, as in pose=0.5: {', '.join(vars(CaptureAmounts()))}",
+    )
     add("--batch-size", type=int, metavar="N", help="changes only speed and memory")
     add("--device", help="default: a GPU if there is one")
 
@@ -136,8 +161,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(evaluate, prints_json=True)
     add("folder", type=Path, metavar="SET", help="a generated set, or a folder of images")
-    add("--real", type=Path, nargs="+", required=True, metavar="PHOTOS")
-    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these real photos")
+    add("--real", type=Path, nargs="+", required=True, metavar="PHOTOS", help="real people, to compare with")
+    add(
+        "--training", type=Path, nargs="+", default=[], metavar="PHOTOS", help="the generator's, if not those of --real"
+    )
+    add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="for realism, keep only these real photos")
+    add("--verifier", default=VERIFIER_MODEL, metavar="M", help="for the audit (default: %(default)s)")
+    add("--max-identities", type=int, default=AUDITED_IDENTITIES, metavar="N", help="to audit (default: %(default)s)")
+    add("--plot", type=Path, metavar="PNG", help="also save the audit's plots here")
     add("--network", default=DINOV2, help="a transformers vision model, or `inception` (default: %(default)s)")
     add(
         "--max-images",

@@ -1,6 +1,12 @@
 """Results as text for a terminal."""
 
+from collections.abc import Sequence
 from typing import Any
+
+
+def align(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def format_rates(rows: dict[str, dict[str, Any]]) -> str:
@@ -11,9 +17,7 @@ def format_rates(rows: dict[str, dict[str, Any]]) -> str:
         interval = "{:.2f} to {:.2f}".format(*row["eer_interval_percent"]) if row["eer_interval_percent"] else "no ids"
         tmrs = ["unresolved" if tmr is None else f"{tmr:.2f}" for tmr in row["tmr_percent_at_fmr_percent"].values()]
         cells.append([name, f"{row['eer_percent']:.2f}", interval, *tmrs])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
-    return "\n".join([f"{first['genuine_pairs']:,} genuine and {first['impostor_pairs']:,} impostor pairs", *lines])
+    return f"{first['genuine_pairs']:,} genuine and {first['impostor_pairs']:,} impostor pairs\n{align(cells)}"
 
 
 def format_quality(quality: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from fc_diffusers.cli.errors import one_line_errors
 from fc_diffusers.cli.train_flags import add_generator_flags, training_parser
@@ -17,6 +18,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--adversarial_share", type=float, help="the last share of the run, which trains one-pass sampling; 0 for none"
     )
+    parser.add_argument(
+        "--mates_data_dir",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="photos by identity, which show how mates differ (default: the training photos)",
+    )
     arguments = parser.parse_args(argv)
 
     from fc_diffusers.cli.train_generator import run
@@ -25,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     recipe = RECIPES[arguments.preset]
     if arguments.adversarial_share is not None:
         recipe = replace(recipe, adversarial_share=arguments.adversarial_share)
-    run(recipe, arguments)
+    run(recipe, arguments, arguments.mates_data_dir)
 
 
 if __name__ == "__main__":

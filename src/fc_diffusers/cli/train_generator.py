@@ -1,7 +1,9 @@
 """What `train_bbdm.py` and `train_ddpm.py` do with their arguments."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from accelerate import PartialState
 
@@ -12,7 +14,7 @@ from fc_diffusers.training.recipe import GeneratorRecipe
 from fc_diffusers.training.runs import with_overrides
 
 
-def run(recipe: GeneratorRecipe, arguments: Namespace) -> None:
+def run(recipe: GeneratorRecipe, arguments: Namespace, mates_folders: Sequence[Path] = ()) -> None:
     sides = arguments.resolution or (recipe.height, recipe.width)
     recipe = replace(
         recipe, height=sides[0], width=sides[-1], widths=tuple(arguments.block_out_channels or recipe.widths)
@@ -21,7 +23,10 @@ def run(recipe: GeneratorRecipe, arguments: Namespace) -> None:
     people = People.load(arguments.train_data_dir, arguments.where, cover=(2 * recipe.height, 2 * recipe.width))
     epochs = recipe.epochs if arguments.num_train_epochs is None else arguments.num_train_epochs
     settings = with_overrides(recipe.settings, settings_overrides(arguments), epochs, len(people))
+    mates = People.load(mates_folders)
+    if mates_folders and len(mates) == len(mates.roster):
+        raise ValueError(f"{mates_folders[0]} has no identity with two photos, so it shows no mates")
     train_generator(
-        arguments.output_dir, recipe, settings, people, arguments.data_credit, arguments.resume_from_checkpoint
+        arguments.output_dir, recipe, settings, people, arguments.data_credit, arguments.resume_from_checkpoint, mates
     )
     PartialState().print(f"Saved the pipeline in {arguments.output_dir}")

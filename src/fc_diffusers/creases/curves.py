@@ -1,8 +1,9 @@
 """Creases as curves in grid units (x right, y down, both 0 to 12), and control-point diversity (CPD)."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.interpolate import splev, splrep
@@ -13,12 +14,21 @@ from fc_diffusers.creases.grid import CELL_UNITS, CELLS, GRID_UNITS, Span
 _KNOTS_PER_CELL = 3
 
 
+class Spot(NamedTuple):
+    """A pigment spot: its place and its radius across in grid units, and its depth in log brightness."""
+
+    x: float
+    y: float
+    radius: float
+    depth: float
+
+
 @dataclass(frozen=True)
 class Crease:
     """One crease.
 
     Attributes:
-        kind: `principal` is the B-spline y(x) through `points`, of degree `len(points) - 2`. `minor` is the
+        kind: `principal` is the B-spline y(x) through `points`, of degree `len(points) - 2`, at most 4. `minor` is the
             quadratic Bézier curve with three `points`.
         points: (x, y) pairs.
         depths: Depth from 0 to 1 at even steps along the curve.
@@ -44,14 +54,20 @@ class Crease:
     def trace(self, count: int) -> np.ndarray:
         """`count` points along the curve, shape (count, 2)."""
         points = np.array(self.points)
-        t = np.linspace(0, 1, count)
         if self.kind == "minor":
-            return np.stack([(1 - t) ** 2, 2 * t * (1 - t), t**2], axis=1) @ points
-        x = points[0, 0] + t * (points[-1, 0] - points[0, 0])
-        return np.stack([x, splev(x, splrep(*points.T, k=len(points) - 2))], axis=1)
+            return _bezier_basis(count) @ points
+        path = _bezier_basis(count) @ (points[0], (points[0] + points[-1]) / 2, points[-1])
+        path[:, 1] = splev(path[:, 0], splrep(points[:, 0], points[:, 1], k=min(len(points) - 2, 4)))
+        return path
 
 
-def _as_pairs(points: np.ndarray) -> tuple[tuple[float, float], ...]:
+@cache
+def _bezier_basis(count: int) -> np.ndarray:
+    t = np.linspace(0, 1, count)
+    return np.stack([(1 - t) ** 2, 2 * t * (1 - t), t**2], axis=1)
+
+
+def as_pairs(points: np.ndarray) -> tuple[tuple[float, float], ...]:
     return tuple((x, y) for x, y in points.round(3).tolist())
 
 
@@ -71,7 +87,7 @@ def draw_crease(span: Span, depth: float, arch: float, rng: np.random.Generator)
     depths = np.minimum(strength * rng.lognormal(0, 0.35, len(knots)), 1)
     wander = arch * ((2 * knots / GRID_UNITS - 1) ** 2 - 1 / 3) + rng.normal(0, 0.11, len(knots))
     profiles = (tuple(values.round(3).tolist()) for values in (depths, wander))
-    return Crease("principal" if principal else "minor", _as_pairs(points), *profiles)
+    return Crease("principal" if principal else "minor", as_pairs(points), *profiles)
 
 
 def perturb(crease: Crease, rng: np.random.Generator) -> Crease:
@@ -82,4 +98,4 @@ def perturb(crease: Crease, rng: np.random.Generator) -> Crease:
     reach = min(0.3, 0.45 * float(np.abs(np.diff(points[:, 0])).min()))
     points[sideways, 0] += rng.uniform(-reach, reach, sideways.sum())
     points[~sideways, 1] += rng.uniform(-0.4, 0.4, (~sideways).sum())
-    return replace(crease, points=_as_pairs(points))
+    return replace(crease, points=as_pairs(points))

@@ -1,7 +1,10 @@
 """Curves to pixels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 import cv2
@@ -13,6 +16,7 @@ from fc_diffusers.creases.grid import GRID_UNITS
 
 # Part of a set's fingerprint: raise it with any change to what a seed draws.
 DRAWING_VERSION = 1
+_MOST_POINTS = 2048
 
 
 @dataclass(frozen=True)
@@ -36,44 +40,63 @@ class PromptFormat:
         require_at_least(16, height=self.height, width=self.width)
         require_choice(("graded", "binary"), kind=self.kind)
 
+    @property
+    def pixels_per_unit(self) -> np.ndarray:
+        """Across, then down."""
+        return np.array([self.width * self.grid_width, self.height * self.grid_height]) / GRID_UNITS
+
+    def to_pixels(self, units: np.ndarray) -> np.ndarray:
+        return (units - GRID_UNITS / 2) * self.pixels_per_unit + ((self.width - 1) / 2, (self.height - 1) / 2)
+
+    def to_units(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels - self.to_pixels(np.zeros(2))) / self.pixels_per_unit
+
 
 def draw_creases(creases: Sequence[Crease], prompt_format: PromptFormat) -> np.ndarray:
     """A uint8 image of shape (height, width), creases bright on black."""
-    size = np.array([prompt_format.width, prompt_format.height])
-    pixels_per_unit = size * (prompt_format.grid_width, prompt_format.grid_height) / GRID_UNITS
-    graded = prompt_format.kind == "graded"
-    t = np.linspace(0, 1, 2 * int(size.max()))
-    fade = np.minimum(np.minimum(t, 1 - t) / 0.15, 1)
-
-    positions, ink = [np.zeros((0, 2))], [np.zeros(0)]
+    graded, scale = prompt_format.kind == "graded", prompt_format.pixels_per_unit.tolist()
+    paths, depths = [np.zeros((1, 2))], [np.zeros(1)]
     for crease in creases:
-        path, depth = crease.trace(len(t)), np.ones_like(t)
+        # About a point for each pixel; rounded up, so that few counts occur and their tables are reused.
+        length = sum(math.hypot((b[0] - a[0]) * scale[0], (b[1] - a[1]) * scale[1]) for a, b in pairwise(crease.points))
+        count = 16 * (min(int(length), _MOST_POINTS) // 16 + 1)
+        paths.append(crease.trace(count))
         if graded:
-            path[:, 1] += _along(crease.wander, t)
-            depth = fade * _along(crease.depths, t)
-        path = (path - GRID_UNITS / 2) * pixels_per_unit + (size - 1) / 2
-        positions.append((path[1:] + path[:-1]) / 2)
-        ink.append(np.hypot(*np.diff(path, axis=0).T) * (depth[1:] + depth[:-1]) / 2)
-    hairlines = _splat(np.concatenate(positions), np.concatenate(ink), prompt_format.height, prompt_format.width)
+            paths[-1][:, 1] += _stretch(len(crease.wander), count) @ crease.wander
+        depths.append(_fade(count) * (_stretch(len(crease.depths), count) @ crease.depths) if graded else _full(count))
+    x, y = prompt_format.to_pixels(np.concatenate(paths)).T
+    # Each step leaves ink at its middle. The step that arrives at a crease's first point has a depth of 0.
+    ink = np.hypot(x[1:] - x[:-1], y[1:] - y[:-1]) * np.concatenate(depths)[1:]
+    hairlines = _splat((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2, ink, prompt_format.height, prompt_format.width)
 
     sigma = prompt_format.stroke_width / 2.355
     # Splatting has already spread the ink, by a variance of 1/6.
-    blur = np.sqrt(max(sigma**2 - 1 / 6, 0.01))
-    strokes = cv2.GaussianBlur(hairlines, (0, 0), blur) * np.float32(sigma * np.sqrt(2 * np.pi))
-    return cv2.convertScaleAbs(strokes, alpha=255) if graded else (strokes >= 0.5).astype(np.uint8) * 255
+    blur = math.sqrt(max(sigma**2 - 1 / 6, 0.01))
+    strokes, gain = cv2.GaussianBlur(hairlines, (0, 0), blur), sigma * math.sqrt(2 * math.pi)
+    return cv2.convertScaleAbs(strokes, alpha=255 * gain) if graded else cv2.compare(strokes, 0.5 / gain, cv2.CMP_GE)
 
 
-def _along(values: Sequence[float], t: np.ndarray) -> np.ndarray:
-    return np.interp(t * (len(values) - 1), range(len(values)), values)
+@cache
+def _stretch(knots: int, count: int) -> np.ndarray:
+    """The matrix that interpolates `knots` even values at `count` even places."""
+    return np.maximum(1 - np.abs(np.linspace(0, knots - 1, count)[:, None] - np.arange(knots)), 0)
 
 
-def _splat(positions: np.ndarray, ink: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Share each point's ink between the four pixels around it."""
-    inside = ((positions > -1) & (positions < (width, height))).all(axis=1)
-    (right, down), (column, row) = np.modf(positions[inside].T + 1)
-    stride = width + 2
-    corner = (row * stride + column).astype(np.intp)
-    pixels = np.stack([corner, corner + 1, corner + stride, corner + stride + 1])
-    shares = np.stack([(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down])
-    canvas = np.bincount(pixels.ravel(), (shares * ink[inside]).ravel(), minlength=(height + 2) * stride)
-    return canvas.reshape(height + 2, stride)[1:-1, 1:-1].astype(np.float32)
+@cache
+def _fade(count: int) -> np.ndarray:
+    return np.minimum((1 - np.abs(np.linspace(-1, 1, count))) / 0.3, 1)
+
+
+@cache
+def _full(count: int) -> np.ndarray:
+    return np.minimum(np.arange(count), 1.0)
+
+
+def _splat(x: np.ndarray, y: np.ndarray, ink: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Share each point's ink between the four pixels around it. Points beyond the image land in a margin."""
+    (right, column), (down, row) = np.modf((x + 1).clip(0, width + 1)), np.modf((y + 1).clip(0, height + 1))
+    stride, lower = width + 3, ink * down
+    pixels = (row * stride + column).astype(np.intp) + np.array([[0], [1], [stride], [stride + 1]])
+    shares = [part * side for part in (ink - lower, lower) for side in (1 - right, right)]
+    canvas = np.bincount(pixels.ravel(), np.concatenate(shares), minlength=(height + 3) * stride)
+    return canvas.reshape(height + 3, stride)[1:-2, 1:-2].astype(np.float32)

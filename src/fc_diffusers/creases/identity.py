@@ -1,22 +1,26 @@
 """Identities as plain values, and the endless sequence of distinct ones that a seed defines."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from fc_diffusers.checks import require_readable_version
-from fc_diffusers.creases.curves import Crease, draw_crease
+from fc_diffusers.creases.crease_model import CreaseModel
+from fc_diffusers.creases.curves import Crease, Spot, draw_crease
 from fc_diffusers.creases.grid import Mask, Span, draw_mask
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
 
 FORMAT_VERSION = 1
+MIXES = ("deep", "fitted", "grid")
 # Each run of this many identities has no mask twice. Masks are too few to keep them unique for ever.
 UNIQUE_MASK_RUN = 256
 # Root mean square height difference, in grid units, below which two identities with one mask are the same.
 MIN_CURVE_DISTANCE = 0.2
+# An identity is compared with this many earlier ones of its mask, which reach back 262,144 identities or more.
+_MOST_RIVALS = 1024
 # From relaxed skin to raised brows, as a share of full depth; drawn evenly in the logarithm.
 _DEPTH_RANGE = (0.09, 0.75)
 
@@ -29,8 +33,9 @@ class Identity:
         index: Its place in the sequence it came from.
         seed: Decides its skin, and with a sample number, everything random about one image.
         creases: Its curves.
-        mask: The grid cells that the curves were drawn in.
+        mask: The cells that the curves were drawn in, if they come from the paper's grid.
         tone: Skin colour as 8-bit RGB, or None to let the model draw one from `seed`.
+        spots: Its pigment spots.
     """
 
     index: int
@@ -38,10 +43,11 @@ class Identity:
     creases: tuple[Crease, ...] = ()
     mask: Mask = ()
     tone: tuple[int, int, int] | None = None
+    spots: tuple[Spot, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """A value that `json` can store."""
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {"format_version": FORMAT_VERSION, **vars(self), "creases": [vars(each).copy() for each in self.creases]}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Identity":
@@ -51,7 +57,8 @@ class Identity:
             for each in stored["creases"]
         )
         mask = tuple(Span(*span) for span in stored["mask"])
-        return cls(stored["index"], stored["seed"], creases, mask, stored["tone"] and tuple(stored["tone"]))
+        tone, spots = stored["tone"] and tuple(stored["tone"]), tuple(Spot(*spot) for spot in stored["spots"])
+        return cls(stored["index"], stored["seed"], creases, mask, tone, spots)
 
 
 def identities_without_curves(seed: int, source: str, start: int = 0) -> Iterator[Identity]:
@@ -59,8 +66,19 @@ def identities_without_curves(seed: int, source: str, start: int = 0) -> Iterato
     return (Identity(index, derive_seed(seed, source, index)) for index in count(start))
 
 
-def draw_identities(seed: int) -> Iterator[Identity]:
-    """Identities 0, 1, 2, ... Each is redrawn until it differs from all before it, so none depends on later ones."""
+def draw_identities(mix: str, seed: int, model: CreaseModel | None = None) -> Iterator[Identity]:
+    """Identities 0, 1, 2, ... of one of the `MIXES`. All but `grid` need a model."""
+    if mix == "grid":
+        yield from _grid_identities(seed)
+    assert model is not None
+    # Each has a hundred continuous values, so none needs checking for a twin.
+    for index in count():
+        creases, spots = model.draw(derive_rng(seed, mix, "curves", index), deep=mix == "deep")
+        yield Identity(index, derive_seed(seed, mix, index), creases, spots=spots)
+
+
+def _grid_identities(seed: int) -> Iterator[Identity]:
+    """The paper's identities. Each is redrawn until it differs from those before it, so none depends on later ones."""
     accepted: dict[Mask, np.ndarray] = {}
     for index in count():
         if index % UNIQUE_MASK_RUN == 0:
@@ -78,5 +96,5 @@ def draw_identities(seed: int) -> Iterator[Identity]:
             if (np.square(rivals - heights).mean(axis=1) >= MIN_CURVE_DISTANCE**2).all():
                 break
         recent_masks.add(mask)
-        accepted[mask] = np.concatenate([rivals, heights])
+        accepted[mask] = np.concatenate([rivals, heights])[-_MOST_RIVALS:]
         yield Identity(index, derive_seed(seed, "identity", index), creases, mask)

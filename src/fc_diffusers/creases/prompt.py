@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from fc_diffusers.creases.edges import resize, to_gray
 from fc_diffusers.creases.identity import Identity
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.creases.vpd import AUGMENTATIONS, Augmentation
+
+# Most mates have their identity's own curves.
+_draw_once = lru_cache(16)(draw_creases)
 
 VARIATIONS = ("none", "cpd", "vpd", *AUGMENTATIONS)
 
@@ -54,7 +58,7 @@ class Prompt:
             creases = self.identity.creases
             if self.variation == "cpd":
                 creases = tuple(perturb(crease, rng) for crease in creases)
-            pixels = draw_creases(creases, self.prompt_format or model_format)
+            pixels = _draw_once(creases, self.prompt_format or model_format)
         if self.augmentation is not None:
             pixels = to_gray(self.augmentation(pixels.copy(), rng))
         return resize(pixels, model_format.height, model_format.width)

@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from fc_diffusers.creases.edges import resize, to_gray
 from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.copying import SAME_PHOTO, photo_likeness, signatures
 from fc_diffusers.evaluation.pairs import ScoredPairs
 
 Matcher = Callable[[Sequence[np.ndarray], Sequence[np.ndarray]], np.ndarray]
-# Copies that were resized, recoloured or saved again correlate above this; two photos from one sitting do not.
-_SAME_PHOTO = 0.95
+_BLOCK = 2048
 
 
 def _sides(people: People) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,14 +54,6 @@ def match_mean_colour(probes: Sequence[np.ndarray], gallery: Sequence[np.ndarray
     return -cdist(first, second)
 
 
-def _signatures(people: People) -> np.ndarray:
-    small = [resize(to_gray(image), 32, 96).astype(np.float32) for image in people.images]
-    bands = np.stack([cv2.GaussianBlur(each, (0, 0), 0.7) - cv2.GaussianBlur(each, (0, 0), 2) for each in small])
-    # Levelled, or a dark corner would make all of one person's photos alike.
-    bands /= np.stack([cv2.blur(np.abs(band), (7, 7)) for band in bands]) + 0.05
-    return bands / (np.linalg.norm(bands, axis=(1, 2), keepdims=True) + 1e-6)
-
-
 def refuse_overlap(first: People, second: People, roles: str) -> None:
     """Refuse a person, or a photo (also mirrored, resized or saved again), that is on both sides."""
     if not len(first) or not len(second):
@@ -71,9 +62,11 @@ def refuse_overlap(first: People, second: People, roles: str) -> None:
         identity = str(first.identities[shared][0])
         places = f"{first.names[shared][0]} and {second.names[second.identities == identity][0]}"
         raise ValueError(f"identity {identity!r} is in both {roles} data ({places}); rename one if they are two people")
-    ours, theirs = _signatures(first).reshape(len(first), -1), _signatures(second)
-    for view in (theirs, theirs[..., ::-1]):
-        likeness = ours @ view.reshape(len(second), -1).T
-        row, column = np.unravel_index(likeness.argmax(), likeness.shape)
-        if likeness[row, column] > _SAME_PHOTO:
-            raise ValueError(f"one photo is in both {roles} data: {first.names[row]} and {second.names[column]}")
+    theirs = signatures(second.images)
+    for start in range(0, len(first), _BLOCK):
+        likeness = photo_likeness(signatures(first.images[start : start + _BLOCK]), theirs)
+        row, column = divmod(int(likeness.argmax()), len(second))
+        if likeness[row, column] > SAME_PHOTO:
+            raise ValueError(
+                f"one photo is in both {roles} data: {first.names[start + row]} and {second.names[column]}"
+            )

@@ -10,7 +10,7 @@ from fc_diffusers.checks import require_at_least
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.protocol import refuse_overlap
 from fc_diffusers.evaluation.realism import require_enough_for_fid
-from fc_diffusers.hub.checkpoints import PipelineFiles, weights_hash
+from fc_diffusers.hub.checkpoints import PipelineFiles, public_name, weights_hash
 from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.training import bridge, verifier
 from fc_diffusers.training.verifier_run import VerifierData
@@ -122,7 +122,7 @@ class Experiment:
         parts = (self.data.real, self.data.validation, self.data.test, self.extra_people)
         return {name: getattr(self, name) for name in names} | {
             "steps": self.verifier_steps,
-            "network": self.network if not Path(self.network).exists() else Path(self.network).name,
+            "network": public_name(self.network),
             "photos": [part.fingerprint() for part in parts],
             "model": weights_hash(PipelineFiles.locate(self.model, "Edge2FCPipeline").folder),
             "source_model": weights_hash(PipelineFiles.locate(self.source_model, "DiffEdgesPipeline").folder),

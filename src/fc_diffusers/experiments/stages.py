@@ -16,7 +16,8 @@ from fc_diffusers.data.foreheads import load_foreheads
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.features import extract_features
 from fc_diffusers.evaluation.protocol import score_people
-from fc_diffusers.evaluation.quality import at_most, set_quality
+from fc_diffusers.evaluation.quality import set_quality
+from fc_diffusers.evaluation.sampling import at_most
 from fc_diffusers.experiments.design import ROWS, SETS, Experiment, Row
 from fc_diffusers.models.precision import best_device
 from fc_diffusers.models.verifier import ForeheadVerifier

@@ -9,6 +9,8 @@ from typing import Any
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 
+from fc_diffusers.creases.crease_model import CreaseModel
+
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
 _DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "token")
 
@@ -46,10 +48,16 @@ def locate_checkpoint(name: str | Path, config_name: str, class_name: str, **opt
     return folder
 
 
+def public_name(name: str | Path) -> str:
+    """A local path says who and where the user is, so cards get only its last part."""
+    folder = Path(name).expanduser()
+    return folder.resolve().name if folder.is_dir() else str(name)
+
+
 def weights_hash(folder: Path) -> str:
     """Covers a pipeline's weights and settings, and neither its card nor the state of its training."""
     digest = hashlib.sha256((folder / "model_index.json").read_bytes())
-    for component in ("scheduler", "skin", "unet"):
+    for component in ("capture", "scheduler", "skin", "unet"):
         for path in sorted((folder / component).glob("[!.]*")):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -67,6 +75,9 @@ class PipelineFiles:
     @classmethod
     def locate(cls, name: str | Path, class_name: str) -> "PipelineFiles":
         folder = locate_checkpoint(name, "model_index.json", class_name)
-        # A local path says who and where the user is, so cards get only its last part.
-        public_name = folder.resolve().name if Path(name).expanduser().is_dir() else str(name)
-        return cls(folder, public_name, json.loads((folder / "model_index.json").read_bytes()))
+        return cls(folder, public_name(name), json.loads((folder / "model_index.json").read_bytes()))
+
+    @property
+    def crease_model(self) -> CreaseModel | None:
+        stored = self.config.get("crease_model")
+        return CreaseModel(**stored) if stored else None

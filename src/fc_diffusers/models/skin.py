@@ -56,21 +56,13 @@ class SkinModel(ModelMixin, ConfigMixin):
             self.factors[index] = torch.from_numpy(np.linalg.cholesky(covariance))
         return self
 
-    def draw(
-        self,
-        identity_seeds: Sequence[int],
-        image_seeds: Sequence[int],
-        tones: Sequence[Tone | None],
-        light_variation: float = 0.0,
-    ) -> Tensor:
-        """One appearance an image. Mates share tone and texture, and all but `light_variation` of light's variance."""
+    def draw(self, seeds: Sequence[int], tones: Sequence[Tone | None]) -> Tensor:
+        """An appearance for each identity's seed, with its tone if it has one."""
         weights, means, factors = (value.cpu().double().numpy() for value in (self.weights, self.means, self.factors))
         appearances = []
-        for identity_seed, image_seed, tone in zip(identity_seeds, image_seeds, tones, strict=True):
-            rng = derive_rng(identity_seed, "appearance")
+        for seed, tone in zip(seeds, tones, strict=True):
+            rng = derive_rng(seed, "appearance")
             latent = rng.standard_normal(LIGHT.stop)
-            own_light = derive_rng(image_seed, "light").standard_normal(LIGHT.stop - LIGHT.start)
-            latent[LIGHT] = (1 - light_variation) ** 0.5 * latent[LIGHT] + light_variation**0.5 * own_light
             if tone is None:
                 component = rng.choice(len(weights), p=weights / weights.sum())
             else:

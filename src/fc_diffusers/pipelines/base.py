@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fc_diffusers.checks import require_readable_version
 from fc_diffusers.hub.checkpoints import locate_checkpoint
-from fc_diffusers.models import crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
+from fc_diffusers.models import capture, crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
 from fc_diffusers.schedulers.bbdm import Generators
 
 FORMAT_VERSION = 1

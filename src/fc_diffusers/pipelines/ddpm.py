@@ -96,5 +96,5 @@ class ForeheadDDPMPipeline(UnconditionalPipeline):
     """Draws foreheads from no prompt: the new identities of SA-PermuteAug."""
 
     def render(self, seeds: Sequence[int], num_inference_steps: int | None = None) -> Tensor:
-        ends = BridgeEnds.from_appearance(self.skin, self.skin.draw(seeds, seeds, [None] * len(seeds)))
+        ends = BridgeEnds.from_appearance(self.skin, self.skin.draw(seeds, [None] * len(seeds)))
         return ends.decode(self.denoise(seeds, num_inference_steps, ends))

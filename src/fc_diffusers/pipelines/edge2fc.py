@@ -1,8 +1,8 @@
 """Edge2FC: crease prompts to photographs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,17 +10,29 @@ from diffusers import ImagePipelineOutput, ModelMixin
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from fc_diffusers.checks import require_at_least, require_choice, require_fraction
+from fc_diffusers.amounts import CaptureAmounts
+from fc_diffusers.checks import require_at_least, require_choice
 from fc_diffusers.creases.drawing import PromptFormat
 from fc_diffusers.creases.identity import Identity
 from fc_diffusers.creases.prompt import Prompt
 from fc_diffusers.creases.seeds import derive_seed
-from fc_diffusers.defaults import LIGHT_VARIATION, SHARED_TEXTURE
 from fc_diffusers.models.bridge_ends import BridgeEnds, to_tensor
+from fc_diffusers.models.capture import PARTS, CaptureModel, retake
 from fc_diffusers.models.skin import SkinModel
+from fc_diffusers.models.spectrum import skin_spectrum
+from fc_diffusers.models.spots import paint_spots
 from fc_diffusers.pipelines.base import FORMAT_VERSION, OUTPUT_TYPES, BundledPipeline, draw_seeds, format_output, seeded
 from fc_diffusers.pipelines.inputs import list_prompts, list_tones
 from fc_diffusers.schedulers.bbdm import BBDMScheduler, Generators
+
+
+class Shot(NamedTuple):
+    """One image to render. An identity's first image is not a mate: its mates' captures are relative to it."""
+
+    drawn: np.ndarray
+    identity: Identity
+    seed: int
+    is_mate: bool
 
 
 class Edge2FCPipeline(BundledPipeline):
@@ -30,28 +42,33 @@ class Edge2FCPipeline(BundledPipeline):
         unet: A `CreaseUNet`, or the paper's `UNet2DModel`.
         skin: Draws each identity's tone, texture and light. Without it the bridge runs on pixels, as in the paper,
             and tone is left to chance.
+        capture: How mates differ. Without it they differ only by the sampler's noise, as in the paper.
+        crease_model: The fields of the `CreaseModel` fitted to the training photos, for `CreasePromptPipeline`.
         prompt_format: The fields of the `PromptFormat` that the model was trained for.
         num_inference_steps: The default for calls.
         data_credit: Whose photos it was trained on, for the cards of what it generates.
     """
 
     model_cpu_offload_seq = "unet"
-    _optional_components: ClassVar = ["skin"]
-    _exclude_from_cpu_offload: ClassVar = ["skin"]
+    _optional_components: ClassVar = ["skin", "capture"]
+    _exclude_from_cpu_offload: ClassVar = ["skin", "capture"]
 
     def __init__(
         self,
         unet: ModelMixin,
         scheduler: BBDMScheduler,
         skin: SkinModel | None = None,
+        capture: CaptureModel | None = None,
+        crease_model: dict[str, Any] | None = None,
         prompt_format: dict[str, Any] | None = None,
         num_inference_steps: int = 200,
         data_credit: str = "",
         format_version: int = FORMAT_VERSION,
     ) -> None:
         super().__init__()
-        self.register_modules(unet=unet, scheduler=scheduler, skin=skin)
+        self.register_modules(unet=unet, scheduler=scheduler, skin=skin, capture=capture)
         self.register_to_config(
+            crease_model=crease_model,
             prompt_format=asdict(PromptFormat(**prompt_format or {})),
             num_inference_steps=num_inference_steps,
             data_credit=data_credit,
@@ -69,8 +86,7 @@ class Edge2FCPipeline(BundledPipeline):
         num_inference_steps: int | None = None,
         num_images_per_prompt: int = 1,
         skin_tone: Any = None,
-        shared_texture: float = SHARED_TEXTURE,
-        light_variation: float = LIGHT_VARIATION,
+        capture: bool | Mapping[str, float] = True,
         generator: Generators = None,
         batch_size: int = 16,
         output_type: str = "pil",
@@ -83,8 +99,8 @@ class Edge2FCPipeline(BundledPipeline):
                 in [0, 1], of any size.
             num_images_per_prompt: A prompt's images are mates, and adjacent in the output.
             skin_tone: One colour, or one for each prompt: (r, g, b) from 0 to 255, or text such as `#8d5524`.
-            shared_texture: The share of the first noise that mates have in common, which keeps pores in place.
-            light_variation: The share of the light's variance that is drawn anew for each mate.
+            capture: True varies mates as real ones vary. A mapping such as `{"pose": 0.5, "light": 0}` scales parts
+                of that (see `CaptureAmounts`). False varies them only as the paper does.
             generator: One, or one for each image. It draws the people for bare maps, and new images of the same
                 people for `Prompt`s.
             batch_size: Images in one network pass. It changes nothing but rounding.
@@ -98,52 +114,61 @@ class Edge2FCPipeline(BundledPipeline):
         draws = draw_seeds(generator, len(given) * num_images_per_prompt)
         tones = None if skin_tone is None else list_tones(skin_tone, len(given))
 
-        expanded, seeds = [], []
+        amounts = None if capture is False else CaptureAmounts.of({} if capture is True else capture)
+
+        wanted = []
         for index, item in enumerate(given):
             own_draws = draws[index * num_images_per_prompt : (index + 1) * num_images_per_prompt]
             prompt = item if isinstance(item, Prompt) else Prompt(Identity(index, own_draws[0]), edge_map=item)
             if tones is not None:
                 prompt = replace(prompt, identity=replace(prompt.identity, tone=tones[index]))
-            expanded += [prompt] * num_images_per_prompt
             repeats = [prompt.seed, *(derive_seed(prompt.seed, repeat) for repeat in range(1, num_images_per_prompt))]
-            seeds += repeats if generator is None else own_draws
+            for repeat, seed in enumerate(repeats if generator is None else own_draws):
+                wanted.append((prompt, seed, bool(prompt.sample or repeat)))
 
-        batches = []
-        for start in self.progress_bar(range(0, len(expanded), batch_size)):
-            part = slice(start, start + batch_size)
-            maps = [prompt.draw(self.model_format) for prompt in expanded[part]]
-            people = [prompt.identity for prompt in expanded[part]]
-            batches.append(self.render(maps, people, seeds[part], num_inference_steps, shared_texture, light_variation))
+        batches, model_format = [], self.model_format
+        for start in self.progress_bar(range(0, len(wanted), batch_size)):
+            part = wanted[start : start + batch_size]
+            shots = [Shot(prompt.draw(model_format), prompt.identity, seed, is_mate) for prompt, seed, is_mate in part]
+            batches.append(self.render(shots, num_inference_steps, amounts))
         self.maybe_free_model_hooks()
         return format_output(batches, output_type, return_dict)
 
     @torch.no_grad()
-    def render(
-        self,
-        maps: Sequence[np.ndarray],
-        people: Sequence[Identity],
-        seeds: Sequence[int],
-        num_inference_steps: int | None = None,
-        shared_texture: float = SHARED_TEXTURE,
-        light_variation: float = LIGHT_VARIATION,
-    ) -> Tensor:
-        """One batch, (B, 3, H, W) in [0, 1], from drawn prompts and a person and a seed for each."""
-        require_fraction(shared_texture=shared_texture, light_variation=light_variation)
-        device = self._execution_device
-        person_seeds, tones = [person.seed for person in people], [person.tone for person in people]
+    def render(self, shots: Sequence[Shot], num_inference_steps: int | None, amounts: CaptureAmounts | None) -> Tensor:
+        """One batch, (B, 3, H, W) in [0, 1]."""
+        device, generators = self._execution_device, seeded([shot.seed for shot in shots])
+        # What mates share is drawn once.
+        people = list(dict.fromkeys((shot.identity.seed, shot.identity.tone) for shot in shots))
+        person_of = [people.index((shot.identity.seed, shot.identity.tone)) for shot in shots]
+        person_seeds, tones = zip(*people, strict=True)
         if self.skin is None and any(tones):
             raise ValueError("this model works on pixels, as the paper's does, so it cannot be given a skin tone")
-        appearance = self.skin and self.skin.draw(person_seeds, seeds, tones, light_variation)
-        ends = BridgeEnds.from_prompts(to_tensor(maps, device), self.skin, appearance)
+        appearance = self.skin and self.skin.draw(person_seeds, tones)[person_of]
+        maps = to_tensor([shot.drawn for shot in shots], device)
+        noise = randn_tensor((len(shots), 3, *maps.shape[2:]), generators, device)
 
-        generators = seeded(seeds)
-        noise = randn_tensor(ends.source.shape, generators, device)
-        if shared_texture:
-            lasting = {
-                seed: torch.randn(noise.shape[1:], generator=seeded([derive_seed(seed, "texture")])[0])
-                for seed in set(person_seeds)
-            }
-            shared = torch.stack([lasting[seed] for seed in person_seeds]).to(device)
-            noise = (1 - shared_texture) ** 0.5 * noise + shared_texture**0.5 * shared
+        amounts = amounts if self.capture else None
+        mates = [index for index, shot in enumerate(shots) if amounts and shot.is_mate]
+        if amounts:
+            textures = seeded([derive_seed(seed, "texture") for seed in person_seeds])
+            shared = randn_tensor((len(people), *noise.shape[1:]), textures, device)
+            noise = self._keep_texture(shared[person_of], noise, amounts.grain)
+        if amounts and mates:
+            captures = self.capture.draw([shots[index].seed for index in mates], amounts)
+            maps[mates] = (maps[mates] * captures[:, PARTS["brow_raise"], None, None].exp()).clamp(max=1)
+
+        ends = BridgeEnds.from_prompts(maps, self.skin, appearance)
         steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps
-        return ends.decode(ends.cross(self.unet, self.scheduler, steps, noise, generators))
+        images = ends.decode(ends.cross(self.unet, self.scheduler, steps, noise, generators))
+        images = paint_spots(images, [shot.identity.spots for shot in shots], self.model_format)
+        if mates:
+            grain = randn_tensor((len(mates), 1, *maps.shape[2:]), [generators[index] for index in mates], device)
+            images[mates] = retake(images[mates], captures, grain)
+        return images
+
+    def _keep_texture(self, shared: Tensor, own: Tensor, grain: float) -> Tensor:
+        """White noise, of which mates have as much in common at each frequency as real mates' skin has."""
+        spectrum = skin_spectrum(*own.shape[2:], 0, own.device)
+        fresh = (grain * (1 - torch.tensordot(self.capture.lasting.float(), spectrum.bands, 1))).clamp(0, 1)
+        return spectrum.to_planes(torch.addcmul(shared * (1 - fresh).sqrt(), own, fresh.sqrt()))

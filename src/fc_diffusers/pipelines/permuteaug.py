@@ -79,7 +79,7 @@ class PermuteAugPipeline(BundledPipeline):
         sources = to_tensor(photos, self._execution_device)
         appearance = self.skin.spectrum.describe(sources)
         tones = [tuple(photo.mean(axis=(0, 1)).round().astype(int).tolist()) for photo in photos]
-        appearance[:, LIGHT] = self.skin.draw(seeds, seeds, tones)[:, LIGHT]
+        appearance[:, LIGHT] = self.skin.draw(seeds, tones)[:, LIGHT]
         ends, generators = BridgeEnds.from_photos(sources, self.skin, appearance), seeded(seeds)
         noise = randn_tensor(sources.shape, generators, sources.device)
         steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps

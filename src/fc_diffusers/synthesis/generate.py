@@ -1,7 +1,7 @@
 """Identities to prompts to images to shards."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -33,6 +33,7 @@ def generate(
     steps: int | None = None,
     source_model: str | Path | None = None,
     photos: str | Path | None = None,
+    capture: Mapping[str, float] | None = None,
     batch_size: int | None = None,
     device: str | None = None,
 ) -> Path:
@@ -43,7 +44,9 @@ def generate(
     out = Path(out).expanduser()
     if batch_size is not None:
         require_at_least(1, batch_size=batch_size)
-    plan = make_plan(identities, images_per_identity, seed, preset, variation, model, steps, source_model, photos)
+    plan = make_plan(
+        identities, images_per_identity, seed, preset, variation, model, steps, source_model, photos, capture
+    )
     fingerprint = plan.fingerprint()
     if is_finished(out, GENERATED, fingerprint):
         return out

@@ -1,14 +1,15 @@
 """What a set will hold, decided without loading a network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.checks import require_at_least, require_choice
 from fc_diffusers.creases.drawing import DRAWING_VERSION
-from fc_diffusers.creases.identity import Identity, draw_identities, identities_without_curves
+from fc_diffusers.creases.identity import MIXES, Identity, draw_identities, identities_without_curves
 from fc_diffusers.creases.prompt import VARIATIONS
 from fc_diffusers.data.people import People
 from fc_diffusers.defaults import DIFFEDGES_MODEL, EDGE2FC_MODEL, IDENTITIES
@@ -28,6 +29,7 @@ class Job(NamedTuple):
 class Plan:
     """Attributes:
     source_model: The DDPM that draws identities, for the presets that have one.
+    capture: How much mates differ, or None where they differ only as in the paper.
     photos: The real people of SS-PermuteAug.
     """
 
@@ -37,6 +39,7 @@ class Plan:
     steps: int
     model: PipelineFiles
     source_model: PipelineFiles | None
+    capture: CaptureAmounts | None
     photos: People | None
 
     @property
@@ -51,8 +54,10 @@ class Plan:
 
     def jobs(self) -> Iterator[Job]:
         for part, count in self.shares:
-            curves = part.source == "bspline"
-            identities = draw_identities(self.seed) if curves else identities_without_curves(self.seed, part.source)
+            if part.source in MIXES:
+                identities = draw_identities(part.source, self.seed, self.model.crease_model)
+            else:
+                identities = identities_without_curves(self.seed, part.source)
             for identity in islice(identities, count):
                 yield from (Job(part, identity, sample) for sample in range(part.images_per_identity))
 
@@ -68,8 +73,7 @@ class Plan:
             "identities": self.identities,
             "seed": self.seed,
             "steps": self.steps,
-            "shared_texture": self.preset.shared_texture,
-            "light_variation": self.preset.light_variation,
+            "capture": self.capture and asdict(self.capture),
             "model": weights_hash(self.model.folder),
             "source_model": self.source_model and weights_hash(self.source_model.folder),
             "real_photos": self.photos and self.photos.fingerprint(),
@@ -87,6 +91,7 @@ def make_plan(
     steps: int | None,
     source_model: str | Path | None,
     photos: str | Path | None,
+    capture: Mapping[str, float] | None,
 ) -> Plan:
     """Check `generate`'s arguments, and fill in their defaults."""
     require_choice(PRESETS, preset=preset)
@@ -97,21 +102,27 @@ def make_plan(
     sources = chosen.sources
     permutes = bool(sources & {"ddpm", "photos"})
     if variation is not None:
-        allowed = [name for name in VARIATIONS if name != "cpd" or sources == {"bspline"}]
+        allowed = [name for name in VARIATIONS if name != "cpd" or sources <= {*MIXES}]
         require_choice(["permuteaug"] if permutes else allowed, variation=variation)
     for name, value, applies, needed in (
         ("model", model, True, permutes),
         ("source_model", source_model, sources & {"ddpm", "diffedges"}, "ddpm" in sources),
         ("photos", photos, "photos" in sources, "photos" in sources),
+        ("capture", capture or None, chosen.capture, False),
     ):
         if (needed and value is None) or (value is not None and not applies):
             raise ValueError(f"the preset {preset} {'needs' if needed else 'does not use'} --{name.replace('_', '-')}")
 
+    bridge = PipelineFiles.locate(model or EDGE2FC_MODEL, "PermuteAugPipeline" if permutes else "Edge2FCPipeline")
+    if chosen.capture and bridge.crease_model is None:  # the paper's model
+        if capture or sources == {"fitted"}:
+            raise ValueError(f"{bridge.name} was trained with the paper's preset, which fits no creases or captures")
+        chosen = PRESETS["bspline-fc"]
     parts = [
         Part(part.source, variation or part.variation, int(images_per_identity or part.images_per_identity))
         for part in chosen.parts
     ]
-    bridge = PipelineFiles.locate(model or EDGE2FC_MODEL, "PermuteAugPipeline" if permutes else "Edge2FCPipeline")
+    amounts = CaptureAmounts.of(capture or {}) if chosen.capture else None
     ddpm = None
     if sources & {"ddpm", "diffedges"}:
         ddpm_class = "ForeheadDDPMPipeline" if permutes else "DiffEdgesPipeline"
@@ -123,5 +134,12 @@ def make_plan(
             raise ValueError(f"{photos} has {len(people.roster)} identities, fewer than the {identities} asked for")
     steps = int(steps or bridge.config["num_inference_steps"])
     return Plan(
-        replace(chosen, parts=tuple(parts)), int(identities or IDENTITIES), int(seed), steps, bridge, ddpm, people
+        replace(chosen, parts=tuple(parts)),
+        int(identities or IDENTITIES),
+        int(seed),
+        steps,
+        bridge,
+        ddpm,
+        amounts,
+        people,
     )

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from diffusers.utils import logging
 
-from fc_diffusers.creases.identity import identities_without_curves
+from fc_diffusers.creases.identity import MIXES, identities_without_curves
 from fc_diffusers.creases.prompt import Prompt, mate
 from fc_diffusers.data.shards import encode_png
 from fc_diffusers.hub.checkpoints import PipelineFiles
 from fc_diffusers.models.precision import best_device, has_fast_bfloat16
 from fc_diffusers.pipelines.base import BundledPipeline, to_uint8
 from fc_diffusers.pipelines.ddpm import DiffEdgesPipeline, ForeheadDDPMPipeline
-from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline
+from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline, Shot
 from fc_diffusers.pipelines.permuteaug import PermuteAugPipeline
 from fc_diffusers.synthesis.plan import Job, Plan
 
@@ -86,19 +86,15 @@ class Renderer:
                 for job, source, image in zip(jobs, sources, to_uint8(mates), strict=True)
             ]
         else:
+            edge_maps = (None if job.part.source in MIXES else self._source(job) for job in jobs)
             prompts = [
-                mate(
-                    job.identity,
-                    job.sample,
-                    job.part.variation,
-                    edge_map=None if job.identity.creases else self._source(job),
-                )
-                for job in jobs
+                mate(job.identity, job.sample, job.part.variation, edge_map=edge_map)
+                for job, edge_map in zip(jobs, edge_maps, strict=True)
             ]
             model_format = self.bridge.model_format
-            sources, seeds = [prompt.draw(model_format) for prompt in prompts], [prompt.seed for prompt in prompts]
-            likeness = plan.preset.shared_texture, plan.preset.light_variation
-            images = list(to_uint8(self.bridge.render(sources, people, seeds, plan.steps, *likeness)))
+            shots = [Shot(each.draw(model_format), each.identity, each.seed, each.sample > 0) for each in prompts]
+            sources = [shot.drawn for shot in shots]
+            images = list(to_uint8(self.bridge.render(shots, plan.steps, plan.capture)))
         curves = {person: json.dumps(person.to_dict()) for person in set(people)}
         return [
             {

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fc_diffusers.checks import require_fraction
+from fc_diffusers.creases.crease_model import CreaseModel
 from fc_diffusers.creases.drawing import PromptFormat
+from fc_diffusers.creases.fitting import fit_crease_model
 from fc_diffusers.data.people import People
 from fc_diffusers.data.sheets import contact_sheet
 from fc_diffusers.models.bridge_ends import CLASS_DIM, BridgeEnds, to_tensor
@@ -21,6 +23,7 @@ from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline
 from fc_diffusers.pipelines.permuteaug import PermuteAugPipeline
 from fc_diffusers.schedulers.bbdm import BBDMScheduler
 from fc_diffusers.training.adversary import Adversary
+from fc_diffusers.training.capture_fitting import fit_capture_model
 from fc_diffusers.training.examples import Example, mixed_example, paper_example, pose_example
 from fc_diffusers.training.loop import Batch
 from fc_diffusers.training.recipe import GeneratorRecipe
@@ -75,10 +78,10 @@ class BridgeRecipe(GeneratorRecipe):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"adversarial_share": self.adversarial_share}
 
-    def objective(self, people: People, data_credit: str) -> "BridgeObjective":
-        return BridgeObjective(self, people, self._pipeline(people, data_credit))
+    def objective(self, people: People, data_credit: str, mates: People) -> "BridgeObjective":
+        return BridgeObjective(self, people, self._pipeline(people, data_credit, mates))
 
-    def _pipeline(self, people: People, data_credit: str) -> Edge2FCPipeline | PermuteAugPipeline:
+    def _pipeline(self, people: People, data_credit: str, mates: People) -> Edge2FCPipeline | PermuteAugPipeline:
         if self.on_pixels:
             unet, scheduler, skin, steps = paper_unet(self.widths), BBDMScheduler(), None, 200
         else:
@@ -90,7 +93,10 @@ class BridgeRecipe(GeneratorRecipe):
             return PermuteAugPipeline(unet, scheduler, skin, steps, data_credit)
         stroke_width = self.prompt_format.stroke_width * self.height / self.prompt_format.height
         prompt_format = replace(self.prompt_format, height=self.height, width=self.width, stroke_width=stroke_width)
-        return Edge2FCPipeline(unet, scheduler, skin, asdict(prompt_format), steps, data_credit)
+        capture, creases = (
+            (fit_capture_model(mates), fit_crease_model(people.images).to_dict()) if skin else (None, None)
+        )
+        return Edge2FCPipeline(unet, scheduler, skin, capture, creases, asdict(prompt_format), steps, data_credit)
 
 
 _SMALL_SETTINGS = TrainingSettings(
@@ -175,7 +181,9 @@ class BridgeObjective:
         if not isinstance(self.pipeline, Edge2FCPipeline):
             return None
         people, mates = (2, 1) if self.recipe.on_pixels else (8, 4)
-        prompts = CreasePromptPipeline()(people, mates)
+        stored = self.pipeline.config.crease_model
+        creases = stored and CreaseModel(**stored)
+        prompts = CreasePromptPipeline(mix="deep" if creases else "grid", crease_model=creases)(people, mates)
         images = self.pipeline(prompts, min(self.pipeline.config.num_inference_steps, 20), return_dict=False)[0]
         maps = [prompt.draw(self.pipeline.model_format) for prompt in prompts[::mates]]
         return contact_sheet([[maps[row], *images[row * mates : (row + 1) * mates]] for row in range(people)])

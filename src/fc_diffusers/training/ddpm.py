@@ -24,7 +24,7 @@ from fc_diffusers.training.settings import TrainingSettings
 
 @dataclass(frozen=True, kw_only=True)
 class DDPMRecipe(GeneratorRecipe):
-    def objective(self, people: People, data_credit: str) -> "DDPMObjective":
+    def objective(self, people: People, data_credit: str, mates: People) -> "DDPMObjective":
         edges = self.name == "edges"
         scheduler = DDIMScheduler(
             beta_schedule="squaredcos_cap_v2",

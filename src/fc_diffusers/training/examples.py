@@ -7,7 +7,7 @@ import numpy as np
 
 from fc_diffusers.creases.edges import LOG_OFFSET, extract_crease_map, extract_edges, resize
 from fc_diffusers.data.people import People
-from fc_diffusers.training.capture import recapture
+from fc_diffusers.training.augment import recapture
 
 Pair = tuple[np.ndarray, np.ndarray]
 # Takes the photos, the index of one, the model's height and width, and a random source.

@@ -20,11 +20,13 @@ def train_generator(
     people: People,
     data_credit: str = "",
     resume_from_checkpoint: str | None = None,
+    mates: People | None = None,
 ) -> None:
     """Train into `folder`, or resume the same run there.
 
     Args:
         resume_from_checkpoint: `latest`, or the name of one of the folder's states. Either allows a new run length.
+        mates: The photos that Edge2FC's captures are fitted to, if not `people`. No weight depends on them.
     """
     states = {state.name: state for state in saved_states(folder)}
     resume_from = next(reversed(states.values()), None)
@@ -38,7 +40,7 @@ def train_generator(
         raise ValueError(f"{resume_from} is already past --max_train_steps {settings.max_train_steps}")
 
     torch.manual_seed(settings.seed)
-    objective = recipe.objective(people, data_credit)
+    objective = recipe.objective(people, data_credit, mates or people)
     description = recipe.describe() | settings.fingerprint()
     may_differ = ["max_train_steps"] if resume_from_checkpoint else []
     with training_run(folder, description | {"photos": people.fingerprint()}, may_differ):
@@ -52,6 +54,7 @@ def train_generator(
             steps=pipeline.config.num_inference_steps,
             people=people,
             credit=data_credit,
+            mated_pairs=pipeline.capture.config.fitted_pairs if pipeline.components.get("capture") else 0,
             settings=description,
         )
         save_model(pipeline, folder, card)

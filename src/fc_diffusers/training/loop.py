@@ -153,7 +153,8 @@ def _rate_schedule(optimizer: torch.optim.Optimizer, settings: TrainingSettings)
 
     def factor(step: int) -> float:
         elapsed = step / settings.max_train_steps
-        decay = {"cosine": (1 + math.cos(math.pi * elapsed)) / 2, "constant": 1, "step": 0.1 ** int(5 * elapsed)}
+        cuts = step // settings.lr_step_size if settings.lr_step_size else int(5 * elapsed)
+        decay = {"cosine": (1 + math.cos(math.pi * elapsed)) / 2, "constant": 1, "step": 0.1**cuts}
         return min(1, (step + 1) / (settings.lr_warmup_steps + 1)) * decay[settings.lr_scheduler]
 
     return LambdaLR(optimizer, factor)

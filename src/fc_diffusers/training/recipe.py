@@ -47,5 +47,6 @@ class GeneratorRecipe:
             [resize(photo, self.height, self.width) for photo in people.images]
         )
 
-    def objective(self, people: People, data_credit: str) -> GeneratorObjective:
+    def objective(self, people: People, data_credit: str, mates: People) -> GeneratorObjective:
+        """`mates` show how photos of one person differ."""
         raise NotImplementedError

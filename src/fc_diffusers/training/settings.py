@@ -17,8 +17,9 @@ class TrainingSettings:
     gradient_accumulation_steps: int = _option(1, "passes in one update")
     learning_rate: float = _option(1e-3, "Adam's highest rate")
     lr_scheduler: str = _option(
-        "cosine", "cosine, constant, plateau (halve when the loss stalls) or step (÷10 each fifth)"
+        "cosine", "cosine, constant, plateau (halve when the loss stalls) or step (÷10 every lr_step_size)"
     )
+    lr_step_size: int = _option(0, "updates between two cuts of the step schedule; 0 is a fifth of the run")
     lr_warmup_steps: int = _option(0, "updates over which the rate rises")
     adam_beta1: float = _option(0.9, "decay of Adam's first moment")
     adam_beta2: float = _option(0.999, "decay of Adam's second moment")
@@ -41,7 +42,9 @@ class TrainingSettings:
         counts = ("max_train_steps", "train_batch_size", "gradient_accumulation_steps", "ema_every")
         intervals = ("checkpointing_steps", "checkpoints_total_limit", "validation_steps")
         require_at_least(1, **{name: getattr(self, name) for name in (*counts, *intervals)})
-        require_at_least(0, seed=self.seed, dataloader_num_workers=self.dataloader_num_workers)
+        require_at_least(
+            0, seed=self.seed, lr_step_size=self.lr_step_size, dataloader_num_workers=self.dataloader_num_workers
+        )
         require_fraction(ema_decay=self.ema_decay)
         require_choice(("cosine", "constant", "plateau", "step"), lr_scheduler=self.lr_scheduler)
         require_choice(("auto", "no", "fp16", "bf16"), mixed_precision=self.mixed_precision)

@@ -13,7 +13,7 @@ from transformers import AutoModel
 from fc_diffusers.data.people import People
 from fc_diffusers.models.adaface import AdaFace, focal_loss
 from fc_diffusers.models.verifier import ForeheadVerifier
-from fc_diffusers.training.capture import recapture
+from fc_diffusers.training.augment import recapture
 from fc_diffusers.training.loop import Batch
 from fc_diffusers.training.settings import TrainingSettings
 
@@ -45,7 +45,7 @@ RECIPES = {
     ),
     "quick": VerifierRecipe(
         {"kind": "embedding", "preprocessing": "bands", "feature_dim": 256, "grid": (2, 6), "reads_flips": True},
-        TrainingSettings(1600, train_batch_size=24, learning_rate=7e-4, lr_warmup_steps=30, adam_weight_decay=5e-4),
+        TrainingSettings(1600, train_batch_size=16, learning_rate=7e-4, lr_warmup_steps=30, adam_weight_decay=5e-4),
         pretrained="microsoft/resnet-18",
     ),
     "paper": VerifierRecipe(

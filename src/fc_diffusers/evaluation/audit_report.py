@@ -1,0 +1,89 @@
+"""An audit's table and plots, and their place on a set's card. Neither shows or names a real photo."""
+
+import json
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+
+from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.evaluation.audit import Audit
+from fc_diffusers.hub.cards import render_card
+
+PLOT_NAME, RESULTS_NAME = "audit.png", "audit.json"
+_START, _END = "<!-- evaluate: start -->", "<!-- evaluate: end -->"
+_HISTOGRAMS = {
+    "impostor": ("Distinct: impostor pairs", "verifier score"),
+    "mated": ("Distinct: mated pairs", "verifier score"),
+    "tone_change": ("Tone: change between mates", "CIELAB distance"),
+    "nearest": ("Private: nearest training photo", "verifier score"),
+    "patch": ("Private: nearest training patch", "correlation"),
+}
+
+
+def audit_rows(audit: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """What is measured, for the set and for real people."""
+
+    def spread(values: list[float]) -> str:
+        return "{1:.2f} ({0:.2f} to {2:.2f})".format(*values)
+
+    def row(title: str, values: dict[str, Any], text: Callable[[Any], str]) -> tuple[str, str, str]:
+        synthetic, real = ("no mates" if values[side] is None else text(values[side]) for side in ("synthetic", "real"))
+        return title, synthetic, real
+
+    distinct, private, tone, percent = audit["distinct"], audit["private"], audit["tone"], "{:.2f}%".format
+    return [
+        row("Impostor pairs", distinct["impostor_pairs"], "{:,}".format),
+        row("Impostors accepted", distinct["fmr_percent"], percent),
+        row("Mates accepted", distinct["mated_match_percent"], percent),
+        row("Mated score", distinct["mated_score_5_50_95"], spread),
+        ("Images that are training photos", str(len(private["copied_rows"])), ""),
+        row("Score of the nearest training photo", private["nearest_score_5_50_95"], spread),
+        row("Correlation of the nearest training patch", private["nearest_patch_5_50_95"], spread),
+        row("Tones that are plausible skin", tone["plausible_percent"], percent),
+        row(
+            "Lightness L*, darkest to lightest", tone["lightness_range"], lambda ends: "{:.0f} to {:.0f}".format(*ends)
+        ),
+        row("Tone change between mates, CIELAB", tone["mate_difference_5_50_95"], spread),
+    ]
+
+
+def audit_plot(audit: Audit) -> Figure:
+    figure = Figure((11, 6), dpi=100, layout="constrained")
+    *panels, tone_axes = figure.subplots(2, 3).flat
+    for axes, (measure, (title, unit)) in zip(panels, _HISTOGRAMS.items(), strict=True):
+        bins = np.histogram_bin_edges(np.concatenate([*audit.samples[measure].values()]), 30)
+        for (side, values), colour in zip(audit.samples[measure].items(), ("tab:orange", "tab:blue"), strict=True):
+            if len(values):
+                axes.hist(values, bins.tolist(), density=True, alpha=0.55, color=colour, label=side)
+        if measure in ("impostor", "mated"):
+            axes.axvline(audit.threshold, color="black", linestyle=":", label="threshold")
+        axes.set(title=title, xlabel=unit, yticks=[])
+    panels[0].legend()
+    drawn, real = audit.samples["tone"]["synthetic"], audit.samples["tone"]["real"]
+    colours = cv2.cvtColor(drawn[None], cv2.COLOR_Lab2RGB)[0].clip(0, 1)
+    tone_axes.scatter(drawn[:, 0], np.hypot(drawn[:, 1], drawn[:, 2]), 30, colours, label="synthetic")
+    tone_axes.scatter(real[:, 0], np.hypot(real[:, 1], real[:, 2]), 3, "tab:blue", label="training photos")
+    tone_axes.set(title="Tone: coverage", xlabel="lightness L*", ylabel="chroma")
+    tone_axes.legend()
+    return figure
+
+
+def save_plot(audit: Audit, path: Path) -> None:
+    content = BytesIO()
+    audit_plot(audit).savefig(content, format="png")
+    write_atomically(path, content.getvalue())
+
+
+def attach_to_card(folder: Path, results: dict[str, Any], audit: Audit) -> None:
+    """Replace the card's section from an earlier evaluation, and keep whatever its owner wrote around it."""
+    save_plot(audit, folder / PLOT_NAME)
+    write_atomically(folder / RESULTS_NAME, json.dumps({"format_version": 1, **results}, indent=1) + "\n")
+    before, _, rest = (folder / "README.md").read_text(encoding="utf-8").partition(_START)
+    section = render_card("audit", rows=audit_rows(results["audit"]), plot=PLOT_NAME, **results)
+    after = rest.partition(_END)[2] or "\n"
+    write_atomically(folder / "README.md", f"{before.rstrip()}\n\n{_START}\n{section}{_END}{after}")

@@ -1,0 +1,103 @@
+"""How another photo of one forehead differs from the first: pose, brow raise, light, highlights, focus and noise."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fc_diffusers.amounts import CaptureAmounts
+from fc_diffusers.creases.seeds import derive_rng
+from fc_diffusers.models.spectrum import BANDS
+
+# A capture is one vector. These are its parts, by the names of `CaptureAmounts`.
+PARTS = {
+    "pose": slice(0, 12),  # weights of `pose_basis`, for x and then y, in half sides of the image
+    "light": slice(12, 21),  # weights of `light_basis`, in log brightness
+    "brow_raise": slice(21, 22),  # the log of the gain on crease depth
+    "highlights": slice(22, 23),  # as a share of mean brightness
+    "focus": slice(23, 24),  # the log of the gain on fine detail
+    "noise": slice(24, 25),  # as a share of mean brightness
+}
+SIZE = 25
+# For photos that have no mates: two careful frontal photos.
+_USUAL_DEVIATIONS = [0.03, 0.03, 0.01, 0.02, 0.01, 0.01, 0.06, 0.06, 0.03, 0.06, 0.02, 0.02, *[0.015] * 9]
+_USUAL_DEVIATIONS += [0.2, 0.05, 0.15, 0.003]
+_USUAL_LASTING = 0.7
+_HIGHLIGHT_RADII, _SPARKLE = (0.22, 0.6), 0.2
+
+
+def pose_basis(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The shapes of a smooth displacement at places in [-1, 1]: (6, ...)."""
+    return np.stack(np.broadcast_arrays(1.0, x, y, x * x - 1 / 3, x * y, x**3 - 0.6 * x))
+
+
+def light_basis(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Slow waves, two down by five across, without the constant one: (9, ...)."""
+    waves = [np.cos(i * np.pi * (y + 1) / 2) * np.cos(j * np.pi * (x + 1) / 2) for i in range(2) for j in range(5)]
+    return np.stack(waves[1:])
+
+
+def pixel_places(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))
+    return x, y
+
+
+@cache
+def _bases(height: int, width: int, device: torch.device) -> tuple[Tensor, ...]:
+    places = pixel_places(height, width)
+    arrays = np.stack(places), pose_basis(*places), light_basis(*places)
+    return tuple(torch.tensor(array, dtype=torch.float32, device=device).flatten(1) for array in arrays)
+
+
+class CaptureModel(ModelMixin, ConfigMixin):
+    """A Gaussian over captures, and for each band of skin texture, the share of its variance that mates keep.
+
+    Args:
+        fitted_pairs: How many pairs of real mates it was fitted to.
+    """
+
+    @register_to_config
+    def __init__(self, fitted_pairs: int = 0) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.zeros(SIZE), requires_grad=False)
+        self.factor = nn.Parameter(torch.tensor(_USUAL_DEVIATIONS).diag(), requires_grad=False)
+        self.lasting = nn.Parameter(torch.full((BANDS,), _USUAL_LASTING), requires_grad=False)
+
+    def draw(self, seeds: Sequence[int], amounts: CaptureAmounts) -> Tensor:
+        """A capture for each seed, followed by the place of its highlight: (B, `SIZE` + 2)."""
+        latents = np.stack([derive_rng(seed, "capture").standard_normal(SIZE + 2) for seed in seeds]).clip(-2.5, 2.5)
+        captures = torch.tensor(latents, dtype=torch.float32, device=self.device)
+        captures[:, :SIZE] = self.mean.float() + captures[:, :SIZE] @ self.factor.float().T
+        for name, part in PARTS.items():
+            captures[:, part] *= getattr(amounts, name)
+        return captures
+
+
+def retake(images: Tensor, captures: Tensor, grain: Tensor) -> Tensor:
+    """Photograph (B, 3, H, W) images again, keeping their mean colour. `grain` is white noise, (B, 1, H, W).
+
+    Brow raise is not applied here: it belongs to the prompt.
+    """
+    count, _, height, width = images.shape
+    places, poses, lights = _bases(height, width, images.device)
+    highlights, focus, noise = (captures[:, PARTS[name], None, None] for name in ("highlights", "focus", "noise"))
+    tone = images.mean((2, 3), keepdim=True)
+
+    grid = (places + captures[:, PARTS["pose"]].unflatten(1, (2, -1)) @ poses).unflatten(2, (height, width))
+    moved = F.grid_sample(images, grid.permute(0, 2, 3, 1), "bicubic", "reflection", align_corners=True)
+    padded = F.pad(moved, (1, 1, 1, 1), "replicate")
+    across = padded[..., :-2] + padded[..., 2:] + padded[..., 1:-1]
+    blurred = (across[..., :-2, :] + across[..., 2:, :] + across[..., 1:-1, :]) / 9
+    lit = blurred.lerp_(moved, focus.exp())
+    gain = (captures[:, PARTS["light"]] @ lights).exp().view(count, 1, height, width)
+    lit = lit * gain / (1 + (gain - 1).relu() * lit)  # as in a camera, bright skin nears white and does not clip
+
+    offsets = (places - 0.4 * captures[:, SIZE:, None]) / places.new_tensor(_HIGHLIGHT_RADII)[:, None]
+    sheen = (-0.5 * offsets.square().sum(1)).exp().view_as(grain) * highlights.abs()
+    lit += tone.mean(1, keepdim=True) * (sheen + (_SPARKLE * sheen + noise.abs()) * grain)
+    return lit.mul_(tone / lit.mean((2, 3), keepdim=True).clamp(min=1e-4)).clamp_(0, 1)

@@ -1,0 +1,69 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from fc_diffusers import CaptureModel, CreasePromptPipeline, PromptFormat, Spot
+from fc_diffusers.amounts import CaptureAmounts
+from fc_diffusers.data.people import People
+from fc_diffusers.models.bridge_ends import to_tensor
+from fc_diffusers.models.capture import PARTS, SIZE, retake
+from fc_diffusers.models.spots import paint_spots
+from fc_diffusers.pipelines.base import to_uint8
+from fc_diffusers.training.capture_fitting import _MIRRORED, fit_capture_model, measure_capture
+
+STILL = dict.fromkeys(vars(CaptureAmounts()), 0)
+
+
+def skin(seed):
+    grain = cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 25, (64, 192)), (0, 0), 1.1)
+    return (grain[..., None] + (150, 115, 95)).astype(np.uint8)
+
+
+def retaken(photo, capture):
+    return to_uint8(retake(to_tensor([photo]), torch.as_tensor(capture).float()[None], torch.zeros(1, 1, 64, 192)))[0]
+
+
+def test_a_pose_of_constants_is_a_shift():
+    capture = np.zeros(SIZE + 2)
+    capture[[0, 6]] = 2 * 5 / 191, 2 * 3 / 63
+    assert np.abs(retaken(skin(0), capture)[:-3, :-5].astype(int) - skin(0)[3:, 5:]).max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_measuring_recovers_a_known_capture_and_its_mirror_image(seed):
+    capture = CaptureModel().draw([seed], CaptureAmounts(highlights=0, focus=0))[0].numpy()
+    first, mate = skin(seed), retaken(skin(seed), capture)
+    measured = measure_capture(first, mate)
+    np.testing.assert_allclose(measured.capture[:21], capture[:21], atol=0.025)
+    assert measured.lasting[:3].min() > 0.8
+    mirrored = measure_capture(first[:, ::-1].copy(), mate[:, ::-1].copy()).capture
+    np.testing.assert_allclose((mirrored * _MIRRORED)[:21], capture[:21], atol=0.025)
+
+
+def test_the_fitted_range_follows_the_mates():
+    def spread(pose):
+        captures = CaptureModel().draw(range(24), CaptureAmounts(pose=pose))
+        images = [image for n, capture in enumerate(captures) for image in (skin(n), retaken(skin(n), capture))]
+        names = np.repeat(np.arange(24), 2).astype(str)
+        return fit_capture_model(People(images, names, names, names)).factor[PARTS["pose"]].norm()
+
+    assert spread(1.5) > 2 * spread(0.2)
+    assert spread(1) == pytest.approx(CaptureModel().factor[PARTS["pose"]].norm(), rel=0.25)
+
+
+@pytest.mark.parametrize("name", STILL)
+def test_each_amount_alone_varies_mates_and_keeps_their_tone(pipe, name):
+    prompts = CreasePromptPipeline()(1, 5, seed=2)
+    still, varied = (255 * pipe(prompts, capture=STILL | each, output_type="np").images for each in ({}, {name: 2}))
+    assert np.abs(still - still[0]).max() < 0.1
+    assert np.abs(varied - varied[0]).max() > 2
+    assert varied.mean(axis=(1, 2)).std(axis=0).max() < 1
+
+
+def test_a_spot_is_painted_where_and_as_deep_as_asked():
+    prompt_format = PromptFormat(65, 193)
+    images = paint_spots(torch.full((2, 3, 65, 193), 0.6), [[Spot(6, 6, 0.1, 0.2)], []], prompt_format)
+    darkness = (0.7 / (images + 0.1)).log().mean(1)
+    assert darkness[0, 32, 96] == darkness.max() == pytest.approx(0.2, rel=0.05)
+    assert darkness[1].abs().max() < 1e-6
