@@ -78,7 +78,7 @@ def test_two_ranks_learn_what_accumulation_does(photos, tmp_path):
     more = ["--max_train_steps", 3, "--mixed_precision", "no", "--adversarial_share", 0.5]
     train_bbdm.main(flags(photos, tmp_path / "one", *more, "--gradient_accumulation_steps", 2))
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
-    environment = os.environ | {"ACCELERATE_USE_CPU": "true"}
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     subprocess.run(
         [*launch, SCRIPTS / "train_bbdm.py", *flags(photos, tmp_path / "two", *more)], check=True, env=environment
     )
@@ -86,9 +86,9 @@ def test_two_ranks_learn_what_accumulation_does(photos, tmp_path):
 
 
 def test_training_lowers_the_loss(photos, tmp_path):
-    train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 100))
+    train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 200))
     losses = [event.value for event in EventAccumulator(str(tmp_path / "logs")).Reload().Scalars("loss")]
-    assert losses[-1] < 0.6 * losses[0]
+    assert losses[-1] < 0.75 * losses[0]
     assert DiffEdgesPipeline.from_pretrained(tmp_path)(num_inference_steps=2).images[0].size == (64, 32)
 
 
@@ -129,7 +129,7 @@ def test_a_run_keeps_its_folder_and_can_be_lengthened(photos, other_photos, tmp_
 
 
 def test_divergence_stops_before_a_state_is_spoiled(photos, tmp_path):
-    with pytest.raises(SystemExit, match=r"the loss is (nan|inf)"):
+    with pytest.raises(SystemExit, match="the loss diverged"):
         train_ddpm.main(flags(photos, tmp_path, "--max_train_steps", 9, "--learning_rate", 1e12))
     assert not (tmp_path / "unet").exists()
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from accelerate import PartialState
-
 from fc_diffusers.cli.train_flags import settings_overrides
 from fc_diffusers.data.people import People
 from fc_diffusers.training.generator_run import train_generator
+from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.recipe import GeneratorRecipe
 from fc_diffusers.training.runs import with_overrides
 
@@ -29,4 +28,4 @@ def run(recipe: GeneratorRecipe, arguments: Namespace, mates_folders: Sequence[P
     train_generator(
         arguments.output_dir, recipe, settings, people, arguments.data_credit, arguments.resume_from_checkpoint, mates
     )
-    PartialState().print(f"Saved the pipeline in {arguments.output_dir}")
+    ranks().print(f"Saved the pipeline in {arguments.output_dir}")

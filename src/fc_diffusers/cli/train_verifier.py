@@ -33,9 +33,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise ValueError("--backbone needs --preset quick")
     require_at_least(1, identities_per_cycle=arguments.identities_per_cycle)
 
-    from accelerate import PartialState
-
     from fc_diffusers.training.curriculum import Curriculum
+    from fc_diffusers.training.ranks import ranks
     from fc_diffusers.training.runs import with_overrides
     from fc_diffusers.training.verifier import RECIPES
     from fc_diffusers.training.verifier_run import VerifierData, train_verifier
@@ -52,8 +51,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         arguments.output_dir, data, recipe, settings, arguments.tone_blind, curriculum, arguments.data_credit
     )
     for split, rows in results["reports"].items():
-        PartialState().print(f"\nOn {split} people: {format_rates(rows)}")
-    PartialState().print(f"\nSaved the verifier in {arguments.output_dir}")
+        ranks().print(f"\nOn {split} people: {format_rates(rows)}")
+    ranks().print(f"\nSaved the verifier in {arguments.output_dir}")
 
 
 if __name__ == "__main__":

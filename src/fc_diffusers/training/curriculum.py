@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from accelerate import PartialState
 from safetensors.torch import load_file, save
 
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
@@ -15,6 +14,7 @@ from fc_diffusers.data.folders import write_atomically
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.protocol import score_people
 from fc_diffusers.training.loop import train
+from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.state import saved_states
 from fc_diffusers.training.verifier import Student, VerifierObjective, VerifierRecipe
@@ -53,7 +53,7 @@ class StagedTrainer:
         seed = derive_seed(self.settings.seed, folder.name)
         torch.manual_seed(seed)
         objective = VerifierObjective(self.student, self.recipe, groups, roster)
-        weights, state = folder / "student.safetensors", PartialState()
+        weights, state = folder / "student.safetensors", ranks()
         if not weights.exists():
             folder.mkdir(parents=True, exist_ok=True)
             learning_rate = rate * self.settings.learning_rate
@@ -73,7 +73,7 @@ class StagedTrainer:
         if self.student.head is not None:
             self.student.head.centres.data = weights["head.centres"].clone()
         self.student.load_state_dict(weights)
-        self.student.to(PartialState().device).eval()
+        self.student.to(ranks().device).eval()
 
     def all_at_once(self, folder: Path, real: People, synthetic: People) -> None:
         roster = list(dict.fromkeys(real.roster + synthetic.roster))

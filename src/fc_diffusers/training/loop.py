@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, send_to_device
 from diffusers.training_utils import EMAModel
 from PIL import Image
@@ -22,11 +22,14 @@ from tqdm import tqdm
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.data.sheets import save_png
 from fc_diffusers.models.precision import has_fast_bfloat16
+from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.state import load_state, save_state, saved_states
 
 Batch = dict[str, Tensor]
 _LOG_EVERY = 20
+# No objective here starts above 100.
+_DIVERGED = 1e5
 
 
 class Objective(Protocol):
@@ -56,7 +59,7 @@ def resolve_precision(choice: str) -> str:
     if choice != "auto":
         return choice
     configured = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-    return "bf16" if configured == "no" and has_fast_bfloat16(PartialState().device) else configured
+    return "bf16" if configured == "no" and has_fast_bfloat16(ranks().device) else configured
 
 
 def train(objective: Objective, settings: TrainingSettings, folder: Path, resume_from: Path | None = None) -> None:
@@ -65,6 +68,7 @@ def train(objective: Objective, settings: TrainingSettings, folder: Path, resume
     The model ends in eval mode, with the averaged weights if there are any.
     """
     accelerator = Accelerator(
+        cpu=ranks().device.type == "cpu",
         mixed_precision=resolve_precision(settings.mixed_precision),
         gradient_accumulation_steps=settings.gradient_accumulation_steps,
         log_with=None if settings.report_to == "none" else settings.report_to,
@@ -117,9 +121,9 @@ def train(objective: Objective, settings: TrainingSettings, folder: Path, resume
                 accelerator.backward(loss)
             total += loss.detach() / passes
         recent.append(accelerator.reduce(total, "mean").item())
-        if not math.isfinite(recent[-1]):
+        if not recent[-1] < _DIVERGED:  # also true of NaN
             raise ValueError(
-                f"the loss is {recent[-1]} at step {step}: lower --learning_rate; {folder} keeps its states"
+                f"the loss diverged to {recent[-1]:.3g} at step {step}: lower --learning_rate ({folder} is intact)"
             )
         if settings.max_grad_norm:
             accelerator.clip_grad_norm_(parameters, settings.max_grad_norm)

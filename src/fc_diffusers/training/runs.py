@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
 from safetensors import SafetensorError
 
 from fc_diffusers.data.folders import check_folder, claim_folder, write_atomically, write_manifest
+from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 
 _KIND = "training run"
@@ -20,7 +20,7 @@ _KIND = "training run"
 @contextmanager
 def training_run(folder: Path, description: dict[str, Any], may_differ: Collection[str] = ()) -> Iterator[None]:
     """Hold `folder` for this run. The same run may enter again, to resume; any other is refused."""
-    state = PartialState()
+    state = ranks()
     description = description | {"processes": state.num_processes}
     with ExitStack() as stack:
         check_folder(folder, _KIND, description, may_differ)
@@ -35,7 +35,7 @@ def training_run(folder: Path, description: dict[str, Any], may_differ: Collecti
 
 def save_model(model: Any, folder: Path, card: str) -> None:
     """Save a model or a pipeline so that no file is ever half written. The card, which comes last, marks the end."""
-    if not PartialState().is_main_process:
+    if not ranks().is_main_process:
         return
     staging = folder / ".model.part"
     try:
@@ -59,5 +59,5 @@ def with_overrides(
     settings = replace(settings, **overrides)
     if epochs is None or "max_train_steps" in overrides:
         return settings
-    per_step = settings.train_batch_size * settings.gradient_accumulation_steps * PartialState().num_processes
+    per_step = settings.train_batch_size * settings.gradient_accumulation_steps * ranks().num_processes
     return replace(settings, max_train_steps=math.ceil(epochs * examples / per_step))

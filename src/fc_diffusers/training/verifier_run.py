@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import PartialState
 
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.creases.seeds import derive_rng
@@ -18,6 +17,7 @@ from fc_diffusers.evaluation.rates import MIN_FALSE_MATCHES, threshold_at_fmr
 from fc_diffusers.evaluation.verification import verification_report
 from fc_diffusers.hub.cards import render_card
 from fc_diffusers.training.curriculum import Curriculum, StagedTrainer
+from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.runs import save_model, training_run
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.verifier import Student, VerifierRecipe, build_verifier
@@ -112,7 +112,7 @@ def train_verifier(
             "cycle_validation_eer_percent": [100 * eer for eer in cycle_eers],
             "reports": reports,
         }
-        if PartialState().is_main_process:
+        if ranks().is_main_process:
             write_atomically(folder / "results.json", json.dumps(results, indent=1) + "\n")
         values = {"config": verifier.config, "data": data, "settings": settings.fingerprint(), "credit": data_credit}
         save_model(verifier, folder, render_card("verifier", name=folder.resolve().name, **values, **results))
