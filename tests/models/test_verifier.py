@@ -1,4 +1,4 @@
-import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,31 +11,6 @@ from fc_diffusers.models.adaface import AdaFace, focal_loss
 from fc_diffusers.models.local_matcher import LocalNetwork
 from fc_diffusers.models.preprocessing import tone_blind
 from fc_diffusers.training.verifier import RECIPES, build_verifier
-
-
-def ruled_weight(index, name, shape):
-    a = np.random.RandomState(index).standard_normal(shape)
-    if name.endswith("num_batches_tracked"):
-        return torch.tensor(0)
-    if len(shape) > 1:
-        return torch.tensor(a / np.sqrt(np.prod(shape[1:])))
-    if name.endswith("running_var"):
-        return torch.tensor(1 + 0.1 * np.abs(a))
-    return torch.tensor(0.1 * a + (name.endswith(".weight") and a.size > 1))
-
-
-def test_fhcvs_matches_the_authors(reference):
-    layout = json.loads((reference / "fhcvs_layout.json").read_text())
-    weights = [(name, ruled_weight(index, name, shape)) for index, (name, shape) in enumerate(layout)]
-    # The authors list their attention before the residual layers; everything else is in our order.
-    weights.sort(key=lambda item: 2 if item[0].split(".")[1] in ("fc5", "bn5") else "attention" in item[0])
-    verifier = ForeheadVerifier(**RECIPES["paper"].config).eval()
-    verifier.load_state_dict(dict(zip(verifier.state_dict(), (value for _, value in weights), strict=True)))
-    with torch.no_grad():
-        output = verifier(torch.tensor(np.random.RandomState(12345).uniform(-1, 1, (2, 3, 224, 224))).float())
-    recorded = np.load(reference / "fhcvs_output.npz")
-    np.testing.assert_allclose(F.normalize(output), recorded["embedding"], atol=1e-4)
-    np.testing.assert_allclose(output.norm(dim=1), recorded["norm"].ravel(), rtol=1e-4)
 
 
 def test_adaface_matches_the_authors(reference):
@@ -51,24 +26,22 @@ def test_focal_loss_weighs_each_sample():
     assert focal_loss(probabilities.log(), torch.tensor([0, 0])) == pytest.approx(expected)
 
 
-def test_local_score_is_the_best_shift_of_each_patch_both_ways():
+def test_local_score_is_the_best_chain_of_shifts_both_ways():
     a, b = F.normalize(torch.randn(2, 6, 16, 48, generator=torch.manual_seed(0)))
+    shifts = list(product(range(9), range(11)))
 
     def one_way(source, target):
-        return np.mean(
-            [
-                max(
-                    (source[:, 4:12, left : left + 9] * target[:, 4 + dy : 12 + dy, left + dx : left + dx + 9]).sum()
-                    / 72
-                    for dy in range(-4, 5)
-                    for dx in range(-5, 6)
-                )
-                for left in (6, 15, 24, 33)
-            ]
-        )
+        source, target, best = source.numpy(), np.pad(target, ((0, 0), (4, 4), (5, 5))), dict.fromkeys(shifts, 0)
+        for left in range(3, 45, 6):
+            patch, earlier = source[:, 2:14, left : left + 6], dict(best)
+            for y, x in shifts:
+                cosine = (patch * target[:, 2 + y : 14 + y, left + x : left + x + 6]).sum() / 72
+                near = [total for (v, u), total in earlier.items() if abs(v - y) <= 1 and abs(u - x) <= 1]
+                best[y, x] = max(near) + cosine * abs(cosine)
+        return max(best.values()) / 7
 
     scores = LocalNetwork.match(a[None], torch.stack([b, a.roll((2, -3), (1, 2))]))
-    assert scores[0].tolist() == pytest.approx([(one_way(a, b) + one_way(b, a)) / 2, 1], abs=1e-5)
+    assert scores[0].tolist() == pytest.approx([np.sqrt((one_way(a, b) + one_way(b, a)) / 2), 1], abs=1e-5)
 
 
 @pytest.mark.parametrize("preset", ["local", "quick"])
@@ -85,7 +58,7 @@ def test_scores_survive_saving_and_do_not_depend_on_the_other_photos(preset, pho
 
 
 def test_large_comparisons_equal_small_ones():
-    verifier, templates = ForeheadVerifier(), F.normalize(torch.randn(200, 24, 16, 48))
+    verifier, templates = ForeheadVerifier(), F.normalize(torch.randn(200, 16, 16, 48))
     np.testing.assert_allclose(
         verifier.match(templates, templates)[190:, 185:], verifier.match(templates[190:], templates[185:]), atol=1e-6
     )

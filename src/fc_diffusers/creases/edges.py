@@ -9,6 +9,8 @@ import numpy as np
 FULL_DEPTH = 0.16
 # Added to brightness in [0, 1] before the logarithm, so that noise in shadows is not magnified.
 LOG_OFFSET = 0.1
+# From log RGB to luminance, red against blue, and green against both.
+OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 _FAINTEST_DEPTH = 0.004
 _SHORTEST_CREASE = 16  # pixels, in an image 64 high

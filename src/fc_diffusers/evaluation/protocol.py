@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from fc_diffusers.creases.edges import LOG_OFFSET, OPPONENTS
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.copying import SAME_PHOTO, photo_likeness, signatures
 from fc_diffusers.evaluation.pairs import ScoredPairs
@@ -49,9 +50,17 @@ def score_people(matcher: Matcher, people: People) -> ScoredPairs:
 
 
 def match_mean_colour(probes: Sequence[np.ndarray], gallery: Sequence[np.ndarray]) -> np.ndarray:
-    """Sees no creases, only mean colour, to the nearest level. Where it does well, a benchmark measures skin tone."""
-    first, second = (np.round([cv2.mean(image)[:3] for image in side]) for side in (probes, gallery))
-    return -cdist(first, second)
+    """Sees no creases, only mean colour, to the nearest level. Where it does well, a benchmark measures skin tone.
+
+    Each side is standardized by itself, or a different light on all probes would hide what colour gives away.
+    """
+
+    def tones(images: Sequence[np.ndarray]) -> np.ndarray:
+        colours = np.round([cv2.mean(image)[:3] for image in images])
+        opponents = np.log(colours / 255 + LOG_OFFSET) @ np.transpose(OPPONENTS)
+        return ((opponents - opponents.mean(axis=0)) / (opponents.std(axis=0) + 1e-4)).round(6)
+
+    return -cdist(tones(probes), tones(gallery))
 
 
 def refuse_overlap(first: People, second: People, roles: str) -> None:

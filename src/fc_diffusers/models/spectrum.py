@@ -13,14 +13,12 @@ import torch
 from scipy.fft import dct
 from torch import Tensor
 
-from fc_diffusers.creases.edges import LOG_OFFSET
+from fc_diffusers.creases.edges import LOG_OFFSET, OPPONENTS
 
 LIGHT_ROWS, LIGHT_COLUMNS, BANDS = 3, 9, 5
 TONE = slice(0, 3)
 TEXTURE = slice(3, 3 + 3 * BANDS)
 LIGHT = slice(TEXTURE.stop, TEXTURE.stop + 3 * (LIGHT_ROWS * LIGHT_COLUMNS - 1))
-# Luminance, red against blue, green against both.
-_OPPONENTS = torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / torch.tensor([[3], [2], [6]]).sqrt()
 
 
 class SkinSpectrum:
@@ -35,7 +33,7 @@ class SkinSpectrum:
             torch.tensor(dct(np.eye(side), axis=0, norm="ortho"), dtype=torch.float32, device=device)
             for side in (height, width)
         )
-        self.opponents = _OPPONENTS.to(device)
+        self.opponents = torch.tensor(OPPONENTS, dtype=torch.float32, device=device)
         self.root_area = math.sqrt(height * width)
         down = torch.arange(height, device=device)[:, None] / height
         across = torch.arange(width, device=device) / width

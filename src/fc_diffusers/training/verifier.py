@@ -41,7 +41,7 @@ class VerifierRecipe:
 RECIPES = {
     "local": VerifierRecipe(
         {"kind": "local"},
-        TrainingSettings(1600, train_batch_size=48, learning_rate=3e-3, lr_warmup_steps=30, adam_weight_decay=1e-4),
+        TrainingSettings(1000, train_batch_size=48, learning_rate=3e-3, lr_warmup_steps=30, adam_weight_decay=1e-4),
     ),
     "quick": VerifierRecipe(
         {"kind": "embedding", "preprocessing": "bands", "feature_dim": 256, "grid": (2, 6), "reads_flips": True},
