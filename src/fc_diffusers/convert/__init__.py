@@ -1,0 +1,1 @@
+"""The authors' checkpoints as our pipelines and models."""
