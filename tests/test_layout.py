@@ -5,7 +5,8 @@ from pathlib import Path
 
 import fc_diffusers
 
-LAYERS = "creases hub data schedulers models pipelines evaluation synthesis training experiments cli".split()  # noqa: SIM905
+LAYERS = ["creases", "hub", "data", "schedulers", "models", "pipelines", "evaluation", "synthesis", "training"]
+LAYERS += ["convert", "experiments", "studio", "cli"]
 PACKAGE = Path(fc_diffusers.__file__).parent
 
 

@@ -18,6 +18,8 @@ _HOMES = {
     "ForeheadDDPMPipeline": "pipelines.ddpm",
     "ForeheadVerifier": "models.verifier",
     "PermuteAugPipeline": "pipelines.permuteaug",
+    "convert_checkpoint": "convert.checkpoint",
+    "publish": "data.publishing",
     "evaluate_set": "evaluation.quality",
     "verification_metrics": "evaluation.rates",
     "Edge2FCPipeline": "pipelines.edge2fc",

@@ -29,6 +29,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(tmp_path, snapshot):
     assert "broken.jpg is not an image" in error_of("prepare", tmp_path / "mine", out)
     assert "no model 'nope'" in error_of("generate", out, "--model", "nope")
     assert "identities must be a whole number of at least 1, not -3" in error_of("generate", out, "--identities", -3)
+    assert "over the limit" in error_of("generate", out, "--identities", 10**12)
     assert "num_inference_steps is 2000" in error_of("generate", out, "--steps", 2000)
     assert "'warp' is not available" in error_of("generate", out, "--device", "warp")
     assert "needs --model" in error_of("generate", out, "--preset", "sa-permuteaug")

@@ -1,9 +1,13 @@
+import shutil
+
 import numpy as np
 import pytest
 from datasets import load_dataset
 from PIL import Image
+from skimage.data import astronaut
 
 from fc_diffusers import extract_edges, load_foreheads, prepare
+from fc_diffusers.data import photos as photos_module
 from fc_diffusers.data.foreheads import load_selected
 
 GRAY = np.add.outer(np.arange(32) * 3, np.arange(96)).astype(np.uint8)
@@ -96,3 +100,37 @@ def test_prepare_stores_photos_with_their_edges(photos, tmp_path, snapshot):
     assert snapshot(prepare(photos, out)) == before
     with pytest.raises(ValueError, match="is inside"):
         prepare(photos, photos / "prepared")
+
+
+def test_the_authors_layout_gives_identities_and_roles(tmp_path):
+    foreheads = load_foreheads(put(tmp_path, "train/1/1.png", "train/2/1.png", "test/1/1.png"))
+    assert [*zip(foreheads["identity"], foreheads["role"], strict=True)] == [
+        ("1", "probe"),
+        ("1", "gallery"),
+        ("2", "gallery"),
+    ]
+
+
+def test_duplicates_and_faces_are_reported_and_kept(photos, tmp_path, caplog):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    Image.open(folder / "p100-0" / "0.png").save(folder / "p100-1" / "again.bmp")
+    face = Image.fromarray(astronaut()).crop((170, 60, 280, 190))
+    face.save(folder / "p100-2" / "face.jpg")
+    face.resize((192, 64)).save(folder / "p100-2" / "squashed.jpg")
+    Image.open(folder / "p100-3" / "0.png").rotate(90, expand=True).save(folder / "p100-3" / "sideways.png")
+    stored = load_foreheads(prepare(folder, tmp_path / "set"))
+    flags = {row["file_name"]: row["flag"] for row in stored if row["flag"]}
+    assert [*flags] == ["p100-1/again.bmp", "p100-2/face.jpg", "p100-2/squashed.jpg", "p100-3/sideways.png"]
+    assert flags["p100-1/again.bmp"] == "duplicate of p100-0/0.png"
+    assert len(stored) == 42 + 4
+    assert all(name in caplog.text for name in flags)
+
+
+def test_limits_are_refused_before_anything_is_decoded(tmp_path, monkeypatch):
+    Image.new("1", (10_000, 9000)).save(tmp_path / "huge.png")
+    monkeypatch.setattr(photos_module, "to_rgb", None)
+    with pytest.raises(ValueError, match=r"huge\.png.*limit is 80,000,000 pixels"):
+        load_foreheads(tmp_path)
+    monkeypatch.setattr(photos_module, "MOST_PHOTOS", 2)
+    with pytest.raises(ValueError, match="more than 2 photos"):
+        load_foreheads(put(tmp_path, "a.png", "b.png"))

@@ -19,4 +19,6 @@ def test_users_text_stays_text():
 @pytest.mark.parametrize("name", ["edge2fc-small", "diffedges-small", "verifier-small"])
 def test_shipped_checkpoints_are_small_and_credit_their_data(name):
     assert 0 < sum(path.stat().st_size for path in (BUNDLED / name).rglob("*")) <= 8_000_000
-    assert "CC BY 4.0" in (Path(__file__).parents[2] / "model_cards" / f"{name}.md").read_text(encoding="utf-8")
+    card = (BUNDLED / name / "README.md").read_bytes()
+    assert b"CC BY 4.0" in card
+    assert card == (Path(__file__).parents[2] / "model_cards" / f"{name}.md").read_bytes()

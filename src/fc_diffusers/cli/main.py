@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ from fc_diffusers.synthesis.presets import PRESETS
 
 def generate(**options: Any) -> None:
     """Write a dataset of new identities, with a card and a contact sheet. Run it again to resume."""
-    from fc_diffusers.synthesis.generate import SHEET_NAME, generate
+    from fc_diffusers.data.sets import SHEET_NAME
+    from fc_diffusers.synthesis.generate import generate
 
     out = generate(**options | {"capture": dict(options["capture"])})
     print(f"The set is in {out}; see {out / SHEET_NAME}")
@@ -35,7 +37,8 @@ def generate(**options: Any) -> None:
 
 def prepare(photos: Path, out: Path) -> None:
     """Check a folder of photos, extract their edges, and write a dataset and a preview."""
-    from fc_diffusers.data.prepare import PREVIEW_NAME, prepare
+    from fc_diffusers.data.prepare import prepare
+    from fc_diffusers.data.sets import PREVIEW_NAME
 
     print(f"The set is in {prepare(photos, out)}; see {out / PREVIEW_NAME}")
 
@@ -47,19 +50,8 @@ def verify(first: Path, second: Path, model: str, as_json: bool) -> None:
     photos = read_photo(first), read_photo(second)
     from fc_diffusers.models.verifier import ForeheadVerifier
 
-    verifier = ForeheadVerifier.from_pretrained(model)
-    threshold, fmr = verifier.config.threshold, verifier.config.threshold_fmr
-    if threshold is None:
-        raise ValueError(f"{model} has no threshold: train_verifier.py calibrates one")
-    score = float(verifier.compare(*photos)[0, 0])
-    result = {
-        "match": score >= threshold,
-        "similarity": score,
-        "threshold": threshold,
-        "threshold_fmr_percent": 100 * fmr,
-    }
-    text = f"{'match' if result['match'] else 'no match'}: similarity {score:.3f}, threshold {threshold:.3f}"
-    print(json.dumps(result) if as_json else f"{text} (FMR {100 * fmr:.3g}% on validation people)")
+    verdict = ForeheadVerifier.from_pretrained(model).verify(*photos)
+    print(json.dumps(verdict._asdict()) if as_json else verdict)
 
 
 def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> None:
@@ -94,6 +86,29 @@ def experiment(dry_run: bool, **options: Any) -> None:
     print(describe_work(design), flush=True)
     if not dry_run:
         print(f"The report is {run_experiment(design)}")
+
+
+def convert(checkpoint: Path, out: Path, data_credit: str) -> None:
+    """Turn the authors' Edge2FC or FHCVS checkpoint into a model that this package loads."""
+    from fc_diffusers.convert.checkpoint import convert_checkpoint
+
+    print(f"The model is in {convert_checkpoint(checkpoint, out, data_credit)}")
+
+
+def publish(**options: Any) -> None:
+    """Upload a model or a set to the Hugging Face Hub, in private unless you say otherwise."""
+    from fc_diffusers.data.publishing import publish
+
+    print(f"Published at {publish(**options)}")
+
+
+def studio(**options: Any) -> None:
+    """Draw identities and compare photos in a web page that only this machine can open."""
+    if find_spec("gradio") is None:
+        raise ValueError('the studio needs Gradio: in the checkout, run pip install ".[studio]"')
+    from fc_diffusers.studio.page import serve
+
+    serve(**options)
 
 
 def name_and_amount(text: str) -> tuple[str, float]:
@@ -199,6 +214,24 @@ def build_parser() -> argparse.ArgumentParser:
         help="stages to run at once (default: one for each core up to 4, or 1 on a GPU)",
     )
     add("--dry-run", action="store_true", help="only say what would run")
+
+    add = command(convert)
+    add("checkpoint", type=Path, metavar="CHECKPOINT")
+    add("out", type=Path, metavar="OUT", help="a new or empty folder")
+    add(
+        "--data-credit", default="", metavar="TEXT", help="the source and licence of its training photos, for the cards"
+    )
+
+    add = command(publish)
+    add("folder", type=Path, metavar="FOLDER")
+    add("repo_id", metavar="REPO_ID", help="user/name")
+    add("--public", action="store_false", dest="private")
+    add("--allow-real-photos", action="store_true", help="needed for a set that holds real people")
+
+    add = command(studio)
+    add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
+    add("--verifier", default=VERIFIER_MODEL, metavar="M", help="default: %(default)s")
+    add("--port", type=int, help="default: 7860, or the next that is free")
     return parser
 
 

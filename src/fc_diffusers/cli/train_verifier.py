@@ -7,7 +7,7 @@ from pathlib import Path
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.cli.errors import one_line_errors
 from fc_diffusers.cli.tables import format_rates
-from fc_diffusers.cli.train_flags import settings_overrides, training_parser
+from fc_diffusers.cli.train_flags import pushing, settings_overrides, training_parser
 
 
 @one_line_errors()
@@ -27,12 +27,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--identities_per_cycle", type=int, default=50, help="default: %(default)s")
     parser.add_argument("--in_order", action="store_true", help="add synthetic identities in their set's order")
     arguments = parser.parse_args(argv)
-    if not arguments.train_data_dir and not arguments.synthetic_data_dir:
-        raise ValueError("give --train_data_dir, --synthetic_data_dir or both")
+    if not (arguments.train_data_dir or arguments.synthetic_data_dir or arguments.dataset_name):
+        raise ValueError("give --train_data_dir, --synthetic_data_dir or --dataset_name")
     if arguments.backbone and arguments.preset != "quick":
         raise ValueError("--backbone needs --preset quick")
     require_at_least(1, identities_per_cycle=arguments.identities_per_cycle)
 
+    from fc_diffusers.data.sets import is_generated
+    from fc_diffusers.hub.checkpoints import download
     from fc_diffusers.training.curriculum import Curriculum
     from fc_diffusers.training.ranks import ranks
     from fc_diffusers.training.runs import with_overrides
@@ -41,15 +43,18 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     recipe = RECIPES[arguments.preset]
     recipe = replace(recipe, pretrained=arguments.backbone or recipe.pretrained)
+    for name in arguments.dataset_name:
+        fetched = download(name, "dataset", f"no set {name!r}")
+        (arguments.synthetic_data_dir if is_generated(fetched) else arguments.train_data_dir).append(fetched)
     data = VerifierData.load(
         arguments.train_data_dir, arguments.synthetic_data_dir, arguments.validation_data_dir, arguments.test_data_dir
     )
     epochs, examples = arguments.num_train_epochs or recipe.epochs, len(data.real) + len(data.synthetic)
     settings = with_overrides(recipe.settings, settings_overrides(arguments), epochs, examples)
     curriculum = None if arguments.no_curriculum else Curriculum(arguments.identities_per_cycle, arguments.in_order)
-    results = train_verifier(
-        arguments.output_dir, data, recipe, settings, arguments.tone_blind, curriculum, arguments.data_credit
-    )
+    folder, credit = arguments.output_dir, arguments.data_credit
+    with pushing(arguments):
+        results = train_verifier(folder, data, recipe, settings, arguments.tone_blind, curriculum, credit)
     for split, rows in results["reports"].items():
         ranks().print(f"\nOn {split} people: {format_rates(rows)}")
     ranks().print(f"\nSaved the verifier in {arguments.output_dir}")

@@ -1,8 +1,8 @@
 """One way in for every kind of forehead set."""
 
 import hashlib
+import logging
 from collections.abc import Iterator, Sequence
-from io import BytesIO
 from pathlib import Path
 
 import datasets
@@ -14,57 +14,90 @@ from tqdm import tqdm
 
 from fc_diffusers.data.metadata import METADATA_NAME, read_metadata
 from fc_diffusers.data.photos import find_photos, read_photo
+from fc_diffusers.data.screening import Glance, flag_photos, glance_at
 from fc_diffusers.data.sets import finished_shards, is_set
 from fc_diffusers.data.shards import encode_png
+from fc_diffusers.hub.checkpoints import download
 
 _SPLIT_NAMES = {"train", "test", "val", "valid", "validation", "gallery", "probe"}
+# The authors keep a test set's gallery in `train`, and its probes in `test`.
+_ROLE_FOLDERS = ({"train": "gallery", "test": "probe"}, {"gallery": "gallery", "probe": "probe"})
+_FLAGS_TOLD = 10
+logger = logging.getLogger(__name__)
 
 
 def load_foreheads(path: str | Path) -> datasets.Dataset:
-    """Open a folder of forehead crops, or a set that `generate` or `prepare` wrote.
+    """Open a folder of forehead crops, or a set that `generate` or `prepare` wrote; either may be on the Hub.
 
     A photo's identity is its entry in `metadata.csv` if there is one, else its top folder, else its own name.
 
     Returns:
-        A dataset with `image` (RGB, upright, at its own size) and `identity` (text). Photos also have `file_name`
-        and the columns of `metadata.csv`, as text.
+        A dataset with `image` (RGB, upright, at its own size) and `identity` (text). Photos also have `file_name`,
+        the columns of `metadata.csv` as text, and `flag`, which says why a photo deserves a look. None is dropped.
     """
     folder = Path(path).expanduser()
+    if not folder.exists():
+        folder = download(path, "dataset", f"{path} does not exist")
     if is_set(folder):
         return datasets.Dataset(pa.concat_tables(pq.read_table(shard) for shard in finished_shards(folder)))
+    if shards := sorted(folder.glob("data/train-*.parquet")):
+        return _pushed_by_datasets(shards)
     photos = find_photos(folder)
     metadata = read_metadata(folder, photos)
-    identities = _identities(folder, photos, metadata.pop("identity", None))
-    images = [_stored(folder / photo) for photo in tqdm(photos, "Reading photos", unit="photo", delay=2)]
-    columns = {"identity": identities, "file_name": [photo.as_posix() for photo in photos]}
-    columns |= {name: values for name, values in metadata.items() if name != "image"}
+    metadata.pop("image", None)
+    if "" in metadata.get("identity", ()):
+        raise ValueError(f"{folder / METADATA_NAME} gives no identity for {photos[metadata['identity'].index('')]}")
+    names = [photo.as_posix() for photo in photos]
+    columns = ({} if "identity" in metadata else _from_folders(folder, photos)) | {"file_name": names} | metadata
+    read = (_stored(folder / photo) for photo in tqdm(photos, "Reading photos", unit="photo", delay=2))
+    images, glances = zip(*read, strict=True)
+    flags = flag_photos(glances, names)
+    columns.setdefault("flag", flags)
+    flagged = [f"{folder / name}: {flag}" for name, flag in zip(names, flags, strict=True) if flag]
+    for line in flagged[:_FLAGS_TOLD]:
+        logger.warning("notice: %s", line)
+    if len(flagged) > _FLAGS_TOLD:
+        logger.warning("notice: %d more photos are flagged; `prepare` shows them", len(flagged) - _FLAGS_TOLD)
     features = datasets.Features(image=datasets.Image(), **{name: datasets.Value("string") for name in columns})
     return datasets.Dataset.from_dict({"image": images, **columns}, features)
 
 
-def _identities(folder: Path, photos: Sequence[Path], listed: list[str] | None) -> list[str]:
-    if listed is not None:
-        if "" in listed:
-            raise ValueError(f"{folder / METADATA_NAME} gives no identity for {photos[listed.index('')]}")
-        return listed
+def _from_folders(folder: Path, photos: Sequence[Path]) -> dict[str, list[str]]:
     loose = [photo for photo in photos if len(photo.parts) == 1]
     if len(loose) == len(photos):
-        return [photo.stem for photo in photos]
+        return {"identity": [photo.stem for photo in photos]}
     if loose:
         raise ValueError(f"{folder / loose[0]} is in no identity's folder, and the other photos are: move it")
-    identities = [photo.parts[0] for photo in photos]
-    if {identity.lower() for identity in identities} <= _SPLIT_NAMES:
-        raise ValueError(f"{folder} holds splits, not identities: name one, such as {folder / identities[0]}")
-    return identities
+    tops = [photo.parts[0].lower() for photo in photos]
+    if not {*tops} <= _SPLIT_NAMES:
+        return {"identity": [photo.parts[0] for photo in photos]}
+    roles = next((each for each in _ROLE_FOLDERS if each.keys() == {*tops}), None)
+    if roles and all(len(photo.parts) > 2 for photo in photos):
+        identities = [photo.parts[1] for photo in photos]
+        # Splits that share no person are a training set and a test set, and must not be read as one.
+        if len({*identities}) < len({*zip(tops, identities, strict=True)}):
+            return {"identity": identities, "role": [roles[top] for top in tops]}
+    raise ValueError(f"{folder} holds splits, not identities: name one, such as {folder / photos[0].parts[0]}")
 
 
-def _stored(path: Path) -> dict[str, bytes | None]:
+def _stored(path: Path) -> tuple[dict[str, bytes | None], Glance]:
     """The file's own bytes if any reader would see the same pixels in them, else a lossless copy."""
-    content = path.read_bytes()
-    photo = read_photo(BytesIO(content), path)
-    with Image.open(BytesIO(content)) as original:
+    photo = read_photo(path)
+    with Image.open(path) as original:
         plain = original.format in ("JPEG", "PNG") and original.mode == "RGB" and not original.getexif()
-    return {"bytes": content if plain else encode_png(np.asarray(photo)), "path": None}
+    return {"bytes": path.read_bytes() if plain else encode_png(np.asarray(photo)), "path": None}, glance_at(photo)
+
+
+def _pushed_by_datasets(shards: Sequence[Path]) -> datasets.Dataset:
+    rows = datasets.Dataset(pa.concat_tables(pq.read_table(shard) for shard in shards))
+    if not isinstance(rows.features.get("image"), datasets.Image):
+        raise ValueError(f"{shards[0]} needs an `image` column, and has: {', '.join(rows.column_names)}")
+    column = next((name for name in ("identity", "label") if name in rows.column_names), None)
+    identities = rows[column][:] if column else range(len(rows))
+    if column and isinstance(rows.features[column], datasets.ClassLabel):
+        identities = rows.features[column].int2str(identities)
+    rows = rows.select_columns([name for name in rows.column_names if name != "identity"])
+    return rows.add_column("identity", [*map(str, identities)]).cast_column("image", datasets.Image("RGB"))
 
 
 def content_hash(foreheads: datasets.Dataset) -> str:

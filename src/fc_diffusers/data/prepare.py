@@ -1,18 +1,21 @@
 """Check a folder of photos, and store it with its edge maps."""
 
 from pathlib import Path
+from textwrap import wrap
 
+import datasets
 import numpy as np
+from PIL import Image, ImageDraw, ImageOps
 from tqdm import tqdm
 
 from fc_diffusers.creases.edges import extract_crease_map, extract_edges, resize
 from fc_diffusers.data.foreheads import content_hash, load_foreheads
-from fc_diffusers.data.sets import PREPARED, is_finished, write_set
+from fc_diffusers.data.sets import PREPARED, PREVIEW_NAME, is_finished, write_set
 from fc_diffusers.data.shards import encode_png
 from fc_diffusers.data.sheets import contact_sheet, save_png
 
-PREVIEW_NAME = "preview.png"
 _PHOTOS_PER_SHARD, _PREVIEWED = 256, 24
+_MOST_FLAGGED, _TILE = 100, (192, 64)
 
 
 def prepare(photos: str | Path, out: str | Path) -> Path:
@@ -37,13 +40,24 @@ def prepare(photos: str | Path, out: str | Path) -> Path:
                 writer.write(index, rows)
             bar.update(len(rows))
 
-        shown = np.linspace(0, len(foreheads) - 1, min(_PREVIEWED, len(foreheads))).astype(int).tolist()
-        tiles = []
-        for pixels in (np.asarray(foreheads[number]["image"]) for number in shown):
-            small = resize(pixels, 64, 192)
-            tiles += [small, resize(extract_edges(pixels), 64, 192), extract_crease_map(small)]
-        save_png(contact_sheet([tiles[start : start + 6] for start in range(0, len(tiles), 6)]), out / PREVIEW_NAME)
+        save_png(_preview(foreheads), out / PREVIEW_NAME)
         writer.finish(
             "prepared_set", photos=len(foreheads), identities=len(set(foreheads["identity"])), sheet=PREVIEW_NAME
         )
     return out
+
+
+def _preview(foreheads: datasets.Dataset) -> Image.Image:
+    """Flagged photos first, in red; then an even sample. Each is shown unstretched, with its maps and its name."""
+    flags = foreheads["flag"][:] if "flag" in foreheads.column_names else []
+    flagged = [number for number, flag in enumerate(flags) if flag][:_MOST_FLAGGED]
+    sample = np.linspace(0, len(foreheads) - 1, _PREVIEWED).astype(int).tolist()
+    tiles: list[Image.Image | np.ndarray] = []
+    for number in dict.fromkeys(flagged + sample):
+        row, label = foreheads[number], Image.new("RGB", _TILE, "firebrick" if number in flagged else "dimgray")
+        lines = [row.get("file_name", "")[-34:], f"identity {row['identity']}"[:34], *wrap(row.get("flag", ""), 36)]
+        ImageDraw.Draw(label).text((4, 2), "\n".join(lines))
+        pixels = np.asarray(row["image"])
+        maps = resize(extract_edges(pixels), 64, 192), extract_crease_map(resize(pixels, 64, 192))
+        tiles += [label, ImageOps.pad(row["image"], _TILE), *maps]
+    return contact_sheet([tiles[start : start + 8] for start in range(0, len(tiles), 8)])

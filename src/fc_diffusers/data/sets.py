@@ -11,10 +11,15 @@ from fc_diffusers.data.shards import encode_shard
 from fc_diffusers.hub.cards import render_card
 
 GENERATED, PREPARED = "generated set", "prepared set"
+SHEET_NAME, PREVIEW_NAME, AUDIT_NAME, AUDIT_PLOT_NAME = "contact_sheet.png", "preview.png", "audit.json", "audit.png"
 
 
 def is_set(folder: Path) -> bool:
     return (read_manifest(folder) or {}).get("kind") in (GENERATED, PREPARED)
+
+
+def is_generated(folder: Path) -> bool:
+    return (read_manifest(folder) or {}).get("kind") == GENERATED
 
 
 def _digest(content: bytes) -> str:

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.data.sets import AUDIT_NAME, AUDIT_PLOT_NAME
 from fc_diffusers.evaluation.audit import Audit
 from fc_diffusers.hub.cards import render_card
 
-PLOT_NAME, RESULTS_NAME = "audit.png", "audit.json"
 _START, _END = "<!-- evaluate: start -->", "<!-- evaluate: end -->"
 _HISTOGRAMS = {
     "impostor": ("Distinct: impostor pairs", "verifier score"),
@@ -81,9 +81,9 @@ def save_plot(audit: Audit, path: Path) -> None:
 
 def attach_to_card(folder: Path, results: dict[str, Any], audit: Audit) -> None:
     """Replace the card's section from an earlier evaluation, and keep whatever its owner wrote around it."""
-    save_plot(audit, folder / PLOT_NAME)
-    write_atomically(folder / RESULTS_NAME, json.dumps({"format_version": 1, **results}, indent=1) + "\n")
+    save_plot(audit, folder / AUDIT_PLOT_NAME)
+    write_atomically(folder / AUDIT_NAME, json.dumps({"format_version": 1, **results}, indent=1) + "\n")
     before, _, rest = (folder / "README.md").read_text(encoding="utf-8").partition(_START)
-    section = render_card("audit", rows=audit_rows(results["audit"]), plot=PLOT_NAME, **results)
+    section = render_card("audit", rows=audit_rows(results["audit"]), plot=AUDIT_PLOT_NAME, **results)
     after = rest.partition(_END)[2] or "\n"
     write_atomically(folder / "README.md", f"{before.rstrip()}\n\n{_START}\n{section}{_END}{after}")

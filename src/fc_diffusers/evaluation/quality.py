@@ -8,10 +8,9 @@ import datasets
 import numpy as np
 
 from fc_diffusers.checks import require_at_least
-from fc_diffusers.data.folders import read_manifest
 from fc_diffusers.data.foreheads import iter_pixels, load_foreheads, load_selected
 from fc_diffusers.data.people import People
-from fc_diffusers.data.sets import GENERATED
+from fc_diffusers.data.sets import is_generated
 from fc_diffusers.defaults import AUDITED_IDENTITIES, DINOV2, SCORED_IMAGES, VERIFIER_MODEL
 from fc_diffusers.evaluation.audit import audit_identities
 from fc_diffusers.evaluation.audit_report import attach_to_card, save_plot
@@ -87,6 +86,6 @@ def evaluate_set(
     results |= {"verifier": public_name(verifier), "audit": audit.summary()}
     if plot is not None:
         save_plot(audit, Path(plot))
-    if (read_manifest(folder) or {}).get("kind") == GENERATED:
+    if is_generated(folder):
         attach_to_card(folder, results, audit)
     return results

@@ -8,11 +8,26 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from safetensors import SafetensorError, safe_open
 
 from fc_diffusers.creases.crease_model import CreaseModel
 
 BUNDLED = Path(__file__).parents[1] / "checkpoints"
+_COMPONENTS = ("capture", "scheduler", "skin", "unet")
 _DOWNLOAD_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "token")
+
+
+def download(name: str | Path, repo_type: str, missing: str, **options: Any) -> Path:
+    """The local copy of a Hub repository. `missing` starts the message if there is none."""
+    # A mistyped path is not worth a request to the Hub.
+    if isinstance(name, Path) or name.count("/") != 1 or Path(name).expanduser().parent.is_dir():
+        raise FileNotFoundError(missing)
+    try:
+        return Path(snapshot_download(name, repo_type=repo_type, **options))
+    except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
+        refusal = next((each for each in (error, error.__cause__) if isinstance(each, HfHubHTTPError)), None)
+        reason = f"it answered {refusal.response.status_code}" if refusal else type(error).__name__
+        raise FileNotFoundError(f"{missing}, and the Hub did not supply it ({reason})") from error
 
 
 def locate_checkpoint(name: str | Path, config_name: str, class_name: str, **options: Any) -> Path:
@@ -36,16 +51,26 @@ def locate_checkpoint(name: str | Path, config_name: str, class_name: str, **opt
         return BUNDLED / name
     if not folder.is_dir():
         missing = f"no model {str(name)!r}: it is not a folder, nor a bundled model ({', '.join(bundled)})"
-        # A mistyped path is not worth a request to the Hub.
-        if isinstance(name, Path) or name.count("/") != 1 or folder.parent.is_dir():
-            raise FileNotFoundError(missing)
-        try:
-            folder = Path(snapshot_download(name, **{key: options[key] for key in _DOWNLOAD_OPTIONS if key in options}))
-        except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
-            raise FileNotFoundError(f"{missing}, and the Hub did not supply it ({type(error).__name__})") from error
+        folder = download(name, "model", missing, **{key: options[key] for key in _DOWNLOAD_OPTIONS if key in options})
     if not is_wanted(folder):
         raise FileNotFoundError(f"{folder} holds no {class_name}: its {config_name} is missing or names another class")
     return folder
+
+
+def model_files(folder: Path) -> list[Path]:
+    """A saved model's settings, weights and card, and nothing else that its folder holds."""
+    patterns = ("README.md", "model_index.json", "config.json", "scheduler_config.json", "diffusion_pytorch_model*")
+    places = (folder, *(folder / component for component in _COMPONENTS))
+    return sorted(file for place in places for pattern in patterns for file in place.glob(pattern))
+
+
+def check_weights(folder: Path) -> None:
+    for file in model_files(folder):
+        try:
+            if file.suffix == ".safetensors":
+                safe_open(file, "numpy")
+        except SafetensorError as error:
+            raise ValueError(f"{file} is cut short or damaged: copy or download it again") from error
 
 
 def public_name(name: str | Path) -> str:
@@ -57,7 +82,7 @@ def public_name(name: str | Path) -> str:
 def weights_hash(folder: Path) -> str:
     """Covers a pipeline's weights and settings, and neither its card nor the state of its training."""
     digest = hashlib.sha256((folder / "model_index.json").read_bytes())
-    for component in ("capture", "scheduler", "skin", "unet"):
+    for component in _COMPONENTS:
         for path in sorted((folder / component).glob("[!.]*")):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from transformers import AutoConfig, AutoModel
 from fc_diffusers.checks import require_choice, require_readable_version
 from fc_diffusers.creases.edges import resize
 from fc_diffusers.data.photos import read_photo, to_rgb
-from fc_diffusers.hub.checkpoints import locate_checkpoint
+from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models.fhcvs import EmbeddingNetwork, paper_backbone
 from fc_diffusers.models.local_matcher import LocalNetwork
 from fc_diffusers.models.preprocessing import CHANNELS, preprocess, tone_blind
@@ -27,6 +27,19 @@ FORMAT_VERSION = 1
 _ENCODE_BATCH, _MATCH_BLOCK = 32, 192
 
 Photo = Image.Image | np.ndarray | str | Path
+
+
+class Verdict(NamedTuple):
+    match: bool
+    similarity: float
+    threshold: float
+    threshold_fmr_percent: float
+
+    def __str__(self) -> str:
+        return (
+            f"{'match' if self.match else 'no match'}: similarity {self.similarity:.3f}, "
+            f"threshold {self.threshold:.3f} (FMR {self.threshold_fmr_percent:.3g}% on validation people)"
+        )
 
 
 class TransformersBackbone(nn.Module):
@@ -40,7 +53,7 @@ class TransformersBackbone(nn.Module):
         return self.model(pixels).last_hidden_state
 
 
-class ForeheadVerifier(ModelMixin, ConfigMixin):
+class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
     """Compares foreheads. Its preprocessing and its threshold are saved with its weights.
 
     Args:
@@ -63,7 +76,7 @@ class ForeheadVerifier(ModelMixin, ConfigMixin):
         width: int = 192,
         preprocessing: str = "ridges",
         tone_blind: bool = False,
-        feature_dim: int = 24,
+        feature_dim: int = 16,
         backbone: dict[str, Any] | None = None,
         grid: Sequence[int] = (7, 7),
         reads_flips: bool = False,
@@ -83,12 +96,6 @@ class ForeheadVerifier(ModelMixin, ConfigMixin):
         else:
             channels = backbone["hidden_sizes"][-1]
             self.network = EmbeddingNetwork(TransformersBackbone(backbone), channels, (grid[0], grid[1]), feature_dim)
-
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> Self:
-        """As in diffusers, and the name may also be that of a bundled checkpoint."""
-        folder = locate_checkpoint(pretrained_model_name_or_path, cls.config_name, cls.__name__, **kwargs)
-        return super().from_pretrained(folder, **kwargs)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network(pixels.contiguous(memory_format=torch.channels_last))
@@ -139,3 +146,10 @@ class ForeheadVerifier(ModelMixin, ConfigMixin):
     def compare(self, probes: Photo | Iterable[Photo], gallery: Photo | Iterable[Photo]) -> np.ndarray:
         """The similarity of every probe to every gallery photo: higher is more alike."""
         return self.match(self.encode(probes), self.encode(gallery))
+
+    def verify(self, first: Photo, second: Photo) -> Verdict:
+        """Whether two photos show one person, at the calibrated threshold."""
+        if (threshold := self.config.threshold) is None:
+            raise ValueError("this verifier has no threshold: `compare` gives its scores, and training calibrates one")
+        similarity = float(self.compare(first, second)[0, 0])
+        return Verdict(similarity >= threshold, similarity, threshold, 100 * self.config.threshold_fmr)

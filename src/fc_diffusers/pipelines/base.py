@@ -1,8 +1,7 @@
 """What our diffusers pipelines share: loading by name, seeds for each image, and output types."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from fc_diffusers.checks import require_readable_version
-from fc_diffusers.hub.checkpoints import locate_checkpoint
+from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models import capture, crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
 from fc_diffusers.schedulers.bbdm import Generators
 
@@ -19,15 +18,16 @@ FORMAT_VERSION = 1
 OUTPUT_TYPES = ("pil", "np", "pt")
 
 
-class BundledPipeline(DiffusionPipeline):
+class BundledPipeline(HubMixin, DiffusionPipeline):
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **kwargs: Any) -> Self:
-        """As in diffusers, and the name may also be that of a bundled checkpoint."""
-        folder = locate_checkpoint(pretrained_model_name_or_path, cls.config_name, cls.__name__, **kwargs)
-        require_readable_version(cls.load_config(folder).get("format_version", 0), FORMAT_VERSION, folder)
-        pipeline = super().from_pretrained(str(folder), **kwargs)
-        pipeline.unet.to(memory_format=torch.channels_last)
-        return pipeline
+    def load_config(cls, *arguments: Any, **options: Any) -> Any:
+        config = super().load_config(*arguments, **options)
+        require_readable_version(config.get("format_version", 0), FORMAT_VERSION, arguments[0])
+        return config
+
+    def register_modules(self, **modules: Any) -> None:
+        modules["unet"].to(memory_format=torch.channels_last)
+        super().register_modules(**modules)
 
 
 def draw_seeds(generator: Generators, count: int) -> list[int]:

@@ -12,19 +12,19 @@ from PIL import Image
 from tqdm import tqdm
 
 from fc_diffusers.checks import require_at_least
-from fc_diffusers.data.sets import GENERATED, is_finished, write_set
+from fc_diffusers.creases.identity import Identity
+from fc_diffusers.data.sets import GENERATED, SHEET_NAME, is_finished, write_set
 from fc_diffusers.data.sheets import contact_sheet, save_png
 from fc_diffusers.synthesis.plan import make_plan
 
 # Part of the stored format: resuming finds a shard's images by it.
 IMAGES_PER_SHARD = 1024
-SHEET_NAME = "contact_sheet.png"
 _SHEET_PEOPLE, _SHEET_MATES = 12, 5
 
 
 def generate(
     out: str | Path,
-    identities: int | None = None,
+    identities: int | Sequence[Identity] | None = None,
     images_per_identity: int | None = None,
     seed: int = 0,
     preset: str = "default",
@@ -39,7 +39,8 @@ def generate(
 ) -> Path:
     """Write a set of synthetic identities to `out`, or finish one that was begun there with the same settings.
 
-    The arguments are the options of `fc-diffusers generate`. A folder that holds anything else is refused.
+    The arguments are the options of `fc-diffusers generate`, and `identities` may also be your own, stored or
+    edited. A folder that holds anything else is refused.
     """
     out = Path(out).expanduser()
     if batch_size is not None:

@@ -1,6 +1,7 @@
 """What a set will hold, decided without loading a network."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -11,10 +12,14 @@ from fc_diffusers.checks import require_at_least, require_choice
 from fc_diffusers.creases.drawing import DRAWING_VERSION
 from fc_diffusers.creases.identity import MIXES, Identity, draw_identities, identities_without_curves
 from fc_diffusers.creases.prompt import VARIATIONS
+from fc_diffusers.creases.seeds import derive_seed
 from fc_diffusers.data.people import People
 from fc_diffusers.defaults import DIFFEDGES_MODEL, EDGE2FC_MODEL, IDENTITIES
 from fc_diffusers.hub.checkpoints import PipelineFiles, weights_hash
 from fc_diffusers.synthesis.presets import PRESETS, Part, Preset
+
+# Shards are numbered with five digits.
+MOST_IMAGES = 100_000_000
 
 
 class Job(NamedTuple):
@@ -30,6 +35,7 @@ class Plan:
     """Attributes:
     source_model: The DDPM that draws identities, for the presets that have one.
     capture: How much mates differ, or None where they differ only as in the paper.
+    given: The caller's own identities, if they are not to be drawn.
     photos: The real people of SS-PermuteAug.
     """
 
@@ -41,6 +47,7 @@ class Plan:
     source_model: PipelineFiles | None
     capture: CaptureAmounts | None
     photos: People | None
+    given: tuple[Identity, ...]
 
     @property
     def shares(self) -> list[tuple[Part, int]]:
@@ -54,7 +61,9 @@ class Plan:
 
     def jobs(self) -> Iterator[Job]:
         for part, count in self.shares:
-            if part.source in MIXES:
+            if self.given:
+                identities = iter(self.given)
+            elif part.source in MIXES:
                 identities = draw_identities(part.source, self.seed, self.model.crease_model)
             else:
                 identities = identities_without_curves(self.seed, part.source)
@@ -65,12 +74,15 @@ class Plan:
         """The same person has the same name in every set, so sets can be joined."""
         if self.photos is not None:
             return self.photos.roster[job.identity.index]
+        if self.given:
+            return f"given-{derive_seed(json.dumps(job.identity.to_dict())):016x}"
         return f"{job.part.source}-{self.seed}-{job.identity.index:06d}"
 
     def fingerprint(self) -> dict[str, Any]:
         parts = {name: [asdict(part)[name] for part in self.preset.parts] for name in asdict(self.preset.parts[0])}
         return parts | {
             "identities": self.identities,
+            "given": derive_seed(json.dumps([each.to_dict() for each in self.given])) if self.given else None,
             "seed": self.seed,
             "steps": self.steps,
             "capture": self.capture and asdict(self.capture),
@@ -82,7 +94,7 @@ class Plan:
 
 
 def make_plan(
-    identities: int | None,
+    identities: int | Sequence[Identity] | None,
     images_per_identity: int | None,
     seed: int,
     preset: str,
@@ -96,6 +108,12 @@ def make_plan(
     """Check `generate`'s arguments, and fill in their defaults."""
     require_choice(PRESETS, preset=preset)
     require_at_least(0, seed=seed)
+    given: tuple[Identity, ...] = ()
+    if isinstance(identities, Sequence):
+        given = tuple(dict.fromkeys(identities))
+        if not all(isinstance(each, Identity) for each in given) or not PRESETS[preset].sources <= {*MIXES}:
+            raise ValueError("identities must be a number, or with a preset that draws curves, `Identity` values")
+        identities = len(given)
     counts = {"identities": identities, "images_per_identity": images_per_identity, "steps": steps}
     require_at_least(1, **{name: count for name, count in counts.items() if count is not None})
     chosen = PRESETS[preset]
@@ -133,7 +151,7 @@ def make_plan(
         if identities > len(people.roster):
             raise ValueError(f"{photos} has {len(people.roster)} identities, fewer than the {identities} asked for")
     steps = int(steps or bridge.config["num_inference_steps"])
-    return Plan(
+    plan = Plan(
         replace(chosen, parts=tuple(parts)),
         int(identities or IDENTITIES),
         int(seed),
@@ -142,4 +160,8 @@ def make_plan(
         ddpm,
         amounts,
         people,
+        given,
     )
+    if plan.images > MOST_IMAGES:
+        raise ValueError(f"{plan.images:,} images are over the limit of {MOST_IMAGES:,} a set: use several seeds")
+    return plan
