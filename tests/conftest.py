@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+# Tests run side by side, and their networks are too small to gain from threads.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import datasets
 import numpy as np

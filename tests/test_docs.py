@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import fc_diffusers
 from fc_diffusers.cli.main import build_parser
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,11 @@ def test_documented_commands_parse():
     assert len([build_parser().parse_args(command) for command in commands]) > 5
 
 
+def test_the_api_page_names_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in fc_diffusers.__all__ if f"`{name}" not in page] == []
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
@@ -40,4 +46,7 @@ def test_links_lead_somewhere():
             assert linked.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, anchor)
+                assert anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings], (
+                    page.name,
+                    anchor,
+                )

@@ -129,9 +129,7 @@ def test_sets_that_datasets_pushed_are_read(photos, tmp_path):
         load_foreheads(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("stage", "status"), [("/create", 401), ("/preupload", 429), ("/blobs", 500), ("/commit", 500)]
-)
+@pytest.mark.parametrize(("stage", "status"), [("/api/", 401), ("/preupload", 429), ("/blobs", 500), ("/commit", 500)])
 def test_a_failed_upload_leaves_the_last_good_state_and_can_be_run_again(hub, tmp_path, stage, status):
     publish(generate(tmp_path / "old", 1, 1), "lab/set")
     repo, new = hub.repos["dataset", "lab/set"], generate(tmp_path / "new", 1, 1, seed=1)

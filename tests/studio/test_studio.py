@@ -8,6 +8,7 @@ import pytest
 from fc_diffusers import Identity, PromptFormat, load_foreheads
 from fc_diffusers.studio.sketch import CANVAS, Sketch
 
+TIMEOUT = 60_000
 EMPTY = Sketch(Identity(0, 0), PromptFormat())
 CLICKS = [(200, 150), (500, 120), (800, 160)]
 
@@ -32,7 +33,7 @@ def test_the_studio_in_a_browser(photos, tmp_path):
     from fc_diffusers.studio.page import serve
 
     studio, requests = serve("edge2fc-small", "verifier-small", None, wait=False), []
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=TIMEOUT)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1440, "height": 960})
         page.on("request", lambda request: requests.append(request.url))
@@ -40,7 +41,7 @@ def test_the_studio_in_a_browser(photos, tmp_path):
         canvas = page.locator("#canvas img")
 
         def redraws(action):
-            before = canvas.get_attribute("src", timeout=60_000)
+            before = canvas.get_attribute("src", timeout=TIMEOUT)
             action()
             expect(canvas).not_to_have_attribute("src", before)
 

@@ -2,9 +2,11 @@ import errno
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,10 +77,9 @@ def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, smal
     assert len(load_foreheads(tmp_path)) == 20
 
 
-def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, snapshot):
-    out = tmp_path / "killed"
-    command = [sys.executable, "-m", "fc_diffusers", "generate", out, "--identities", "130"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+def test_a_killed_run_resumes_on_one_process_or_two_to_the_same_bytes(tmp_path, snapshot):
+    out, arguments = tmp_path / "killed", ["--identities", "210"]
+    with subprocess.Popen([sys.executable, "-m", "fc_diffusers", "generate", out, *arguments]) as process:
         while process.poll() is None and not list(out.glob("data/train-*")):
             time.sleep(0.01)
         process.kill()
@@ -86,7 +87,23 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, snapshot):
         load_foreheads(out)
     with pytest.raises(FileNotFoundError, match="unfinished"):
         load_dataset(str(out))
-    assert snapshot(generate(out, 130)) == snapshot(generate(tmp_path / "whole", 130))
+
+    shared = shutil.copytree(out, tmp_path / "shared")
+    next(shared.glob("data/train-00000*")).write_bytes(b"")
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
+    subprocess.run(
+        [*launch, "--master_port", "29517", "-m", "fc_diffusers", "generate", shared, *arguments], check=True
+    )
+    assert snapshot(generate(out, 210)) == snapshot(shared)
+
+
+def test_a_set_can_hold_the_callers_own_identities(tmp_path, pipe, largest_difference):
+    people = [replace(each, tone=(90, 60, 45)) for each in CreasePromptPipeline()(2, seed=8).identities]
+    rows = load_foreheads(generate(tmp_path, people, 2))
+    assert largest_difference(rows["image"], pipe(CreasePromptPipeline()(1, 2, identities=people)).images) <= 2
+    assert len(set(rows["identity"])) == 2
+    with pytest.raises(FileExistsError, match="given is"):
+        generate(tmp_path, people[::-1], 2)
 
 
 def test_a_failed_write_names_its_file_and_loses_nothing(tmp_path, snapshot):

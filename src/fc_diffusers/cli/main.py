@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -26,13 +27,14 @@ from fc_diffusers.synthesis.presets import PRESETS
 # Each command imports what it needs as it starts, which keeps `--help` and wrong arguments instant.
 
 
-def generate(**options: Any) -> None:
+def generate(capture: list[tuple[str, float]], **options: Any) -> None:
     """Write a dataset of new identities, with a card and a contact sheet. Run it again to resume."""
     from fc_diffusers.data.sets import SHEET_NAME
     from fc_diffusers.synthesis.generate import generate
 
-    out = generate(**options | {"capture": dict(options["capture"])})
-    print(f"The set is in {out}; see {out / SHEET_NAME}")
+    out = generate(**options, capture=dict(capture), distributed=int(os.getenv("WORLD_SIZE", "1")) > 1)
+    if os.getenv("RANK", "0") == "0":
+        print(f"The set is in {out}; see {out / SHEET_NAME}")
 
 
 def prepare(photos: Path, out: Path) -> None:
@@ -184,6 +186,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--verifier", default=VERIFIER_MODEL, metavar="M", help="for the audit (default: %(default)s)")
     add("--max-identities", type=int, default=AUDITED_IDENTITIES, metavar="N", help="to audit (default: %(default)s)")
     add("--plot", type=Path, metavar="PNG", help="also save the audit's plots here")
+    add("--model-card", type=Path, metavar="DIR", help="the set's generator, whose card gets the results too")
     add("--network", default=DINOV2, help="a transformers vision model, or `inception` (default: %(default)s)")
     add(
         "--max-images",

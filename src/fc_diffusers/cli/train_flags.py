@@ -46,7 +46,7 @@ def pushing(arguments: Namespace) -> Iterator[None]:
     """With --push_to_hub: check before the run that the Hub will take its model, and upload that afterwards."""
     from fc_diffusers.data.publishing import publish
     from fc_diffusers.hub.upload import open_repo
-    from fc_diffusers.training.ranks import ranks
+    from fc_diffusers.models.ranks import ranks
 
     pushes, private = arguments.push_to_hub and ranks().is_main_process, not arguments.hub_public
     repo_id = arguments.hub_model_id or arguments.output_dir.resolve().name

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fc_diffusers.cli.train_flags import pushing, settings_overrides
 from fc_diffusers.data.people import People
+from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.generator_run import train_generator
-from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.recipe import GeneratorRecipe
 from fc_diffusers.training.runs import with_overrides
 

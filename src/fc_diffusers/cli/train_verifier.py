@@ -35,8 +35,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     from fc_diffusers.data.sets import is_generated
     from fc_diffusers.hub.checkpoints import download
+    from fc_diffusers.models.ranks import ranks
     from fc_diffusers.training.curriculum import Curriculum
-    from fc_diffusers.training.ranks import ranks
     from fc_diffusers.training.runs import with_overrides
     from fc_diffusers.training.verifier import RECIPES
     from fc_diffusers.training.verifier_run import VerifierData, train_verifier

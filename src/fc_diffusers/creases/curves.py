@@ -28,8 +28,8 @@ class Crease:
     """One crease.
 
     Attributes:
-        kind: `principal` is the B-spline y(x) through `points`, of degree `len(points) - 2`, at most 4. `minor` is the
-            quadratic Bézier curve with three `points`.
+        kind: `principal` is the B-spline y(x) through `points`, of degree `len(points) - 2`, from 2 to 4.
+            `minor` is the quadratic Bézier curve with three `points`.
         points: (x, y) pairs.
         depths: Depth from 0 to 1 at even steps along the curve.
         wander: How far the fold lies below the curve, at even steps along it. Binary prompts, which are the paper's,
@@ -57,7 +57,7 @@ class Crease:
         if self.kind == "minor":
             return _bezier_basis(count) @ points
         path = _bezier_basis(count) @ (points[0], (points[0] + points[-1]) / 2, points[-1])
-        path[:, 1] = splev(path[:, 0], splrep(points[:, 0], points[:, 1], k=min(len(points) - 2, 4)))
+        path[:, 1] = splev(path[:, 0], splrep(points[:, 0], points[:, 1], k=min(max(len(points) - 2, 2), 4)))
         return path
 
 

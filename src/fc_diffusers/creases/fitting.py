@@ -98,7 +98,7 @@ def fit_crease_model(photos: Sequence[np.ndarray]) -> CreaseModel:
         gaps += [below - above for above, below in pairwise(sorted(rows)) if below - above > 0.7]
         spots += found.tolist()
         counts = np.sqrt([len(rows), len(traces) - len(rows), len(found)])
-        people += [Traits(*counts, log_depth, side * flow[0], *flow[1:]) for side in (1, -1)]
+        people += [Traits._make([*counts, log_depth, side * flow[0], *flow[1:]]) for side in (1, -1)]
 
     length, depth, *departures = np.reshape(creases, (-1, 5)).T
     slope, curvature, wander = (round(1.48 * float(np.median(np.abs([*each, 0.1]))), 4) for each in departures)

@@ -10,7 +10,15 @@ from tqdm import tqdm
 
 from fc_diffusers.creases.edges import extract_crease_map, extract_edges, resize
 from fc_diffusers.data.foreheads import content_hash, load_foreheads
-from fc_diffusers.data.sets import PREPARED, PREVIEW_NAME, is_finished, write_set
+from fc_diffusers.data.sets import (
+    PREPARED,
+    PREVIEW_NAME,
+    finish_set,
+    is_finished,
+    write_set,
+    write_shard,
+    written_shards,
+)
 from fc_diffusers.data.shards import encode_png
 from fc_diffusers.data.sheets import contact_sheet, save_png
 
@@ -28,22 +36,22 @@ def prepare(photos: str | Path, out: str | Path) -> Path:
     if is_finished(out, PREPARED, fingerprint):
         return out
     with (
-        write_set(out, PREPARED, fingerprint) as writer,
+        write_set(out, PREPARED, fingerprint),
         tqdm(desc="Preparing", total=len(foreheads), unit="photo") as bar,
     ):
+        written = written_shards(out)
         for index, start in enumerate(range(0, len(foreheads), _PHOTOS_PER_SHARD)):
             rows = foreheads.data.slice(start, _PHOTOS_PER_SHARD).to_pylist()
-            if index not in writer.shards:
+            if index not in written:
                 for number, row in enumerate(rows, start):
                     row |= {name: value["bytes"] for name, value in row.items() if isinstance(value, dict)}
                     row["edges"] = encode_png(extract_edges(np.asarray(foreheads[number]["image"])))
-                writer.write(index, rows)
+                write_shard(out, index, rows)
             bar.update(len(rows))
 
         save_png(_preview(foreheads), out / PREVIEW_NAME)
-        writer.finish(
-            "prepared_set", photos=len(foreheads), identities=len(set(foreheads["identity"])), sheet=PREVIEW_NAME
-        )
+        counts = {"photos": len(foreheads), "identities": len(set(foreheads["identity"]))}
+        finish_set(out, PREPARED, fingerprint, "prepared_set", sheet=PREVIEW_NAME, **counts)
     return out
 
 

@@ -12,6 +12,7 @@ from fc_diffusers.hub.cards import render_card
 
 GENERATED, PREPARED = "generated set", "prepared set"
 SHEET_NAME, PREVIEW_NAME, AUDIT_NAME, AUDIT_PLOT_NAME = "contact_sheet.png", "preview.png", "audit.json", "audit.png"
+_SHARD_NAMES = "data/train-[0-9][0-9][0-9][0-9][0-9]-????????????????.parquet"
 
 
 def is_set(folder: Path) -> bool:
@@ -47,35 +48,32 @@ def is_finished(folder: Path, kind: str, settings: dict[str, Any]) -> bool:
     return "shards" in manifest and all(_is_intact(folder / name) for name in manifest["shards"])
 
 
-class SetWriter:
-    """Shards are named by their content: that finds damage, and stops `datasets` from serving stale cached rows."""
+def written_shards(folder: Path) -> dict[int, Path]:
+    """By number, in order."""
+    return {int(shard.stem.split("-")[1]): shard for shard in sorted(folder.glob(_SHARD_NAMES))}
 
-    def __init__(self, folder: Path, kind: str, settings: dict[str, Any]) -> None:
-        self.folder, self.kind, self.settings = folder, kind, settings
-        self.shards: dict[int, Path] = {}
-        for shard in (folder / "data").glob("train-[0-9]*-*.parquet"):
-            if _is_intact(shard):
-                self.shards[int(shard.stem.split("-")[1])] = shard
-            else:
-                shard.unlink()
 
-    def write(self, index: int, rows: Sequence[dict[str, Any]]) -> None:
-        content = encode_shard(rows)
-        shard = self.folder / "data" / f"train-{index:05d}-{_digest(content)}.parquet"
-        shard.parent.mkdir(exist_ok=True)
-        write_atomically(shard, content)
-        self.shards[index] = shard
+def write_shard(folder: Path, index: int, rows: Sequence[dict[str, Any]]) -> None:
+    """A shard is named by its content: that finds damage, and stops `datasets` from serving stale cached rows."""
+    content = encode_shard(rows)
+    (folder / "data").mkdir(exist_ok=True)
+    write_atomically(folder / "data" / f"train-{index:05d}-{_digest(content)}.parquet", content)
 
-    def finish(self, card_template: str, **card_values: Any) -> None:
-        names = [f"data/{self.shards[index].name}" for index in sorted(self.shards)]
-        write_atomically(self.folder / "README.md", render_card(card_template, shards=names, **card_values))
-        write_manifest(self.folder, self.kind, self.settings, shards=names)
+
+def finish_set(folder: Path, kind: str, settings: dict[str, Any], card_template: str, **card_values: Any) -> None:
+    names = [f"data/{shard.name}" for shard in written_shards(folder).values()]
+    write_atomically(folder / "README.md", render_card(card_template, shards=names, **card_values))
+    write_manifest(folder, kind, settings, shards=names)
 
 
 @contextmanager
-def write_set(folder: Path, kind: str, settings: dict[str, Any]) -> Iterator[SetWriter]:
+def write_set(folder: Path, kind: str, settings: dict[str, Any]) -> Iterator[None]:
+    """Hold `folder` for this set, with only intact shards left in it."""
     with claim_folder(folder, kind, settings) as manifest:
         if "shards" not in manifest:
             # This card lists no existing file, so `load_dataset` fails instead of returning part of the set.
             write_atomically(folder / "README.md", render_card("unfinished_set"))
-        yield SetWriter(folder, kind, settings)
+        for shard in folder.glob(_SHARD_NAMES):
+            if not _is_intact(shard):
+                shard.unlink()
+        yield

@@ -79,11 +79,15 @@ def save_plot(audit: Audit, path: Path) -> None:
     write_atomically(path, content.getvalue())
 
 
-def attach_to_card(folder: Path, results: dict[str, Any], audit: Audit) -> None:
-    """Replace the card's section from an earlier evaluation, and keep whatever its owner wrote around it."""
+def attach_to_set(folder: Path, results: dict[str, Any], audit: Audit) -> None:
     save_plot(audit, folder / AUDIT_PLOT_NAME)
     write_atomically(folder / AUDIT_NAME, json.dumps({"format_version": 1, **results}, indent=1) + "\n")
+    write_on_card(folder, results, AUDIT_PLOT_NAME)
+
+
+def write_on_card(folder: Path, results: dict[str, Any], plot: str | None = None) -> None:
+    """Replace the card's section from an earlier evaluation, and keep whatever its owner wrote around it."""
     before, _, rest = (folder / "README.md").read_text(encoding="utf-8").partition(_START)
-    section = render_card("audit", rows=audit_rows(results["audit"]), plot=AUDIT_PLOT_NAME, **results)
+    section = render_card("audit", rows=audit_rows(results["audit"]), plot=plot, **results)
     after = rest.partition(_END)[2] or "\n"
     write_atomically(folder / "README.md", f"{before.rstrip()}\n\n{_START}\n{section}{_END}{after}")

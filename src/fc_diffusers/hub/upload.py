@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import httpx
 
@@ -51,7 +51,7 @@ def upload(
     with _explained(repo_id):
         names = {file.relative_to(folder).as_posix(): file for file in files}
         stale = {name for name in api.list_repo_files(repo_id, repo_type=repo_type) if name.startswith("data/train-")}
-        changes = [
+        changes: list[CommitOperation] = [
             *(CommitOperationAdd(*entry) for entry in names.items()),
             *map(CommitOperationDelete, stale - {*names}),
         ]

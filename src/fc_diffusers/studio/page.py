@@ -18,7 +18,7 @@ from fc_diffusers.models.verifier import ForeheadVerifier
 from fc_diffusers.pipelines.crease_prompts import CreasePromptPipeline
 from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline
 from fc_diffusers.pipelines.inputs import list_tones
-from fc_diffusers.studio.sketch import CANVAS, Sketch
+from fc_diffusers.studio.sketch import Sketch
 from fc_diffusers.synthesis.generate import generate
 
 _TOOLS = {"Move": Sketch.move, "Draw": Sketch.extend, "Erase": Sketch.erase}
@@ -44,13 +44,13 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
     picture = {"interactive": False, "format": "png", "buttons": [], "show_label": False}
     with gr.Row():
         with gr.Column(scale=3):
-            canvas = gr.Image(elem_id="canvas", width=CANVAS[0], **picture)
+            canvas = gr.Image(elem_id="canvas", **picture)
+            mates = gr.Image(elem_id="mates", **picture)
             with gr.Row(equal_height=True):
                 hint = "Move: click a dot, then its new place. Draw: click 3 to 7 points, then finish."
                 tool = gr.Radio(list(_TOOLS), value="Move", label="Clicks", info=hint, scale=3)
                 depth = gr.Slider(0.05, 1, 0.5, step=0.05, label="Depth of a new crease", scale=2)
                 finish, clear = gr.Button("Finish crease", min_width=90), gr.Button("Clear creases", min_width=90)
-            mates = gr.Image(elem_id="mates", **picture)
             with gr.Row(equal_height=True):
                 keep = gr.Button("Keep this identity")
                 folder = gr.Textbox("studio-set", label="Folder for the set", scale=2)
@@ -59,10 +59,10 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
         with gr.Column(scale=1):
             roll = gr.Button("Roll a new identity", variant="primary")
             with gr.Row():
-                seed = gr.Number(0, label="Seed", precision=0, minimum=0, min_width=80)
-                mix = gr.Dropdown(list(MIXES), label="Creases", min_width=100)
-                tone = gr.ColorPicker(label="Skin tone", min_width=100, visible=pipe.skin is not None)
-                variation = gr.Dropdown(list(VARIATIONS), label="Variation", min_width=100)
+                seed = gr.Number(0, label="Seed", precision=0, minimum=0, min_width=130)
+                mix = gr.Dropdown(list(MIXES), label="Creases", min_width=130)
+                tone = gr.ColorPicker(label="Skin tone", min_width=130, visible=pipe.skin is not None)
+                variation = gr.Dropdown(list(VARIATIONS), label="Variation", min_width=130)
             amounts = [gr.Slider(0, 3, 1, step=0.1, label=name.replace("_", " ").capitalize()) for name in _AMOUNTS]
     settings = [variation, *amounts]
 
@@ -71,7 +71,7 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
 
     def show(current: Sketch, variation: str, *values: float) -> tuple[Any, Any]:
         prompts = CreasePromptPipeline()(1, _MATES, variation, identities=[current.identity])
-        images = pipe(prompts, capture=capture(values)).images
+        images = pipe(prompts, capture=capture(values))[0]
         return current.picture(images[0]), contact_sheet([images[: _MATES // 2], images[_MATES // 2 :]])
 
     def new(seed: int | None, mix: str) -> Sketch:
@@ -82,7 +82,9 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
     def edit(current: Sketch, **changes: Any) -> Sketch:
         return Sketch(replace(current.identity, **changes), current.model_format)
 
-    def set_tone(current: Sketch, colour: str) -> Sketch:
+    def set_tone(current: Sketch, colour: str | None) -> Sketch:
+        if not colour:
+            return current
         # The picker gives either a name that Pillow reads, or `rgba(...)` with fractions.
         parts = [float(part) for part in re.findall(r"[\d.]+", colour)[:3]] if colour.startswith("rgb") else colour
         return edit(current, tone=list_tones(parts, 1)[0])
@@ -106,12 +108,13 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
         ([canvas.select], click, [sketch, tool]),
         ([finish.click], Sketch.finish, [sketch, depth]),
         ([clear.click], lambda current: edit(current, creases=(), mask=()), [sketch]),
-        ([tone.input], set_tone, [sketch, tone]),
+        ([tone.change], set_tone, [sketch, tone]),
         ([each.change for each in settings], lambda current: current, [sketch]),
     ):
         changed = gr.on(triggers, _explained(change), inputs, sketch, trigger_mode="always_last")
         changed.success(_explained(show), [sketch, *settings], [canvas, mates], show_progress="hidden")
     roll.click(lambda seed: (seed or 0) + 1, seed, seed)
+    gr.on([seed.change, mix.change], lambda: None, None, tone)  # a new identity has its own
     keep.click(add, [sketch, kept], [kept, status])
     export.click(_explained(write), [sketch, kept, folder, *settings], status)
 

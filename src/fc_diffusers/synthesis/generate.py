@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,15 @@ from tqdm import tqdm
 
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.creases.identity import Identity
-from fc_diffusers.data.sets import GENERATED, SHEET_NAME, is_finished, write_set
+from fc_diffusers.data.sets import (
+    GENERATED,
+    SHEET_NAME,
+    finish_set,
+    is_finished,
+    write_set,
+    write_shard,
+    written_shards,
+)
 from fc_diffusers.data.sheets import contact_sheet, save_png
 from fc_diffusers.synthesis.plan import make_plan
 
@@ -36,11 +45,13 @@ def generate(
     capture: Mapping[str, float] | None = None,
     batch_size: int | None = None,
     device: str | None = None,
+    distributed: bool = False,
 ) -> Path:
     """Write a set of synthetic identities to `out`, or finish one that was begun there with the same settings.
 
     The arguments are the options of `fc-diffusers generate`, and `identities` may also be your own, stored or
-    edited. A folder that holds anything else is refused.
+    edited. A folder that holds anything else is refused. With `distributed`, every process of a torchrun or
+    accelerate launch must make this call, and each writes its share of the shards.
     """
     out = Path(out).expanduser()
     if batch_size is not None:
@@ -52,24 +63,33 @@ def generate(
     if is_finished(out, GENERATED, fingerprint):
         return out
 
-    from fc_diffusers.synthesis.renderer import Renderer  # torch takes seconds to import, so refusals come first
+    # torch takes seconds to import, so refusals come first.
+    from fc_diffusers.models.ranks import ranks
+    from fc_diffusers.synthesis.renderer import Renderer
 
-    renderer = Renderer(plan, device)
-    with write_set(out, GENERATED, fingerprint) as writer:
-        sizes = {
-            index: min(IMAGES_PER_SHARD, plan.images - index * IMAGES_PER_SHARD)
-            for index in range(math.ceil(plan.images / IMAGES_PER_SHARD))
-            if index not in writer.shards
-        }
+    state = ranks() if distributed else None
+    rank, processes = (state.process_index, state.num_processes) if state else (0, 1)
+    meet = state.wait_for_everyone if state else lambda: None
+    renderer = Renderer(plan, device or (state and str(state.device)))
+    with write_set(out, GENERATED, fingerprint) if rank == 0 else nullcontext():
+        meet()
+        own = range(rank, math.ceil(plan.images / IMAGES_PER_SHARD), processes)
+        sizes = {index: min(IMAGES_PER_SHARD, plan.images - index * IMAGES_PER_SHARD) for index in own}
+        total = sum(sizes.values())
+        for index in written_shards(out):
+            sizes.pop(index, None)
         jobs = (job for number, job in enumerate(plan.jobs()) if number // IMAGES_PER_SHARD in sizes)
-        done = plan.images - sum(sizes.values())
-        with tqdm(renderer.render(jobs, batch_size), "Generating", plan.images, initial=done, unit="image") as progress:
+        options = {"initial": total - sum(sizes.values()), "unit": "image", "disable": rank > 0}
+        with tqdm(renderer.render(jobs, batch_size), "Generating", total, **options) as progress:
             rows = iter(progress)
             for index, size in sizes.items():
-                writer.write(index, list(islice(rows, size)))
+                write_shard(out, index, list(islice(rows, size)))
             next(rows, None)  # ends the workers
-        save_png(sheet_of([writer.shards[0], writer.shards[max(writer.shards)]]), out / SHEET_NAME)
-        writer.finish("generated_set", plan=plan, sheet=SHEET_NAME)
+        meet()
+        if rank == 0:
+            shards = written_shards(out)
+            save_png(sheet_of([shards[0], shards[max(shards)]]), out / SHEET_NAME)
+            finish_set(out, GENERATED, fingerprint, "generated_set", plan=plan, sheet=SHEET_NAME)
     return out
 
 

@@ -68,7 +68,7 @@ def estimate_pose(first: np.ndarray, mate: np.ndarray) -> np.ndarray:
 def measure_capture(first: np.ndarray, mate: np.ndarray) -> Measured:
     """What turns one 64×192 photo into its mate, and how well each band of their textures agrees."""
     pose, places = estimate_pose(first, mate), pixel_places(_HEIGHT, _WIDTH)
-    x, y = np.float32(np.stack(places) + np.tensordot(pose, pose_basis(*places), 1) + 1)
+    x, y = (np.stack(places) + np.tensordot(pose, pose_basis(*places), 1) + 1).astype(np.float32)
     moved = cv2.remap(first, x * (_WIDTH - 1) / 2, y * (_HEIGHT - 1) / 2, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
     before, after = (np.log(to_gray(image).astype(np.float32) / 255 + LOG_OFFSET) for image in (moved, mate))
 

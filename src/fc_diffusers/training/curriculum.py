@@ -13,8 +13,8 @@ from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.data.folders import write_atomically
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.protocol import score_people
+from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.loop import train
-from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.state import saved_states
 from fc_diffusers.training.verifier import Student, VerifierObjective, VerifierRecipe

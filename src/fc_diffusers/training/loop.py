@@ -22,7 +22,7 @@ from tqdm import tqdm
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.data.sheets import save_png
 from fc_diffusers.models.precision import has_fast_bfloat16
-from fc_diffusers.training.ranks import ranks
+from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.state import load_state, save_state, saved_states
 

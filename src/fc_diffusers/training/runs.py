@@ -11,7 +11,7 @@ from typing import Any
 from safetensors import SafetensorError
 
 from fc_diffusers.data.folders import check_folder, claim_folder, write_atomically, write_manifest
-from fc_diffusers.training.ranks import ranks
+from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.settings import TrainingSettings
 
 _KIND = "training run"

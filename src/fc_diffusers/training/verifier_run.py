@@ -16,8 +16,8 @@ from fc_diffusers.evaluation.protocol import refuse_overlap, require_pairs, scor
 from fc_diffusers.evaluation.rates import MIN_FALSE_MATCHES, threshold_at_fmr
 from fc_diffusers.evaluation.verification import verification_report
 from fc_diffusers.hub.cards import render_card
+from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.curriculum import Curriculum, StagedTrainer
-from fc_diffusers.training.ranks import ranks
 from fc_diffusers.training.runs import save_model, training_run
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.verifier import Student, VerifierRecipe, build_verifier

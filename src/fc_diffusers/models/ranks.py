@@ -1,4 +1,4 @@
-"""This process's place among those that train together."""
+"""This process's place among those that work together."""
 
 from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
