@@ -6,7 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +14,22 @@ import numpy as np
 import pyarrow as pa
 import torch
 from diffusers import UNet2DModel
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from pyarrow import csv
 from sklearn.metrics import roc_curve
+from torch.utils.flop_counter import FlopCounterMode
 
-from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline, ForeheadVerifier, verification_metrics
+from fc_diffusers import (
+    Crease,
+    CreasePromptPipeline,
+    Edge2FCPipeline,
+    ForeheadVerifier,
+    PromptFormat,
+    verification_metrics,
+)
+from fc_diffusers.creases.drawing import draw_creases
+from fc_diffusers.creases.vpd import AUGMENTATIONS
 from fc_diffusers.models.precision import best_device, has_fast_bfloat16
 from fc_diffusers.training.bridge import paper_unet
 
@@ -82,6 +94,58 @@ def generation(folder: Path) -> Rows:
     yield "`--help`", f"{min(command('--help')[0] for _ in range(3)):.2f} s", "", ""
 
 
+@torch.no_grad()
+def arithmetic(folder: Path) -> Rows:
+    unet, square = Edge2FCPipeline.from_pretrained("edge2fc-small").unet, torch.randn(2048, 2048)
+    dtype = torch.bfloat16 if has_fast_bfloat16(unet.device) else torch.float32
+    inputs = torch.randn(16, 8, 64, 192, dtype=dtype), 999, torch.zeros(16, unet.config.class_dim)
+    with FlopCounterMode(display=False) as counter:
+        unet.to(dtype)(*inputs)
+    flops = counter.get_total_flops()
+    ours, theirs = flops / seconds(lambda: unet(*inputs), 9) / 1e9, 2 * 2048**3 / seconds(lambda: square @ square) / 1e9
+    work = f"The denoiser on the CPU, {flops / 16e9:.2f} GFLOP an image"
+    yield work, f"{ours:.0f} GFLOPS", f"a float32 matrix product: {theirs:.0f} GFLOPS", f"{ours / theirs:.1f}×"
+
+
+def prompts(folder: Path) -> Rows:
+    import imgaug.augmenters as iaa  # see docs/prompts.md
+
+    people, model_format = CreasePromptPipeline(mix="grid")(40, seed=SEED).identities, PromptFormat()
+
+    def plot(creases: Sequence[Crease]) -> np.ndarray:
+        canvas = FigureCanvasAgg(Figure((3, 1), dpi=64, facecolor="black"))
+        axes = canvas.figure.add_axes((0, 0, 1, 1), xlim=(0, 12), ylim=(12, 0))
+        axes.axis("off")
+        for crease in creases:
+            axes.plot(*crease.trace(100).T, "white")
+        canvas.draw()
+        return np.asarray(canvas.buffer_rgba())
+
+    ours = seconds(lambda: [draw_creases(person.creases, model_format) for person in people]) / len(people)
+    theirs = seconds(lambda: [plot(person.creases) for person in people]) / len(people)
+    yield "Drawing a prompt", f"{1e3 * ours:.2f} ms", f"matplotlib: {1e3 * theirs:.1f} ms", f"{theirs / ours:.0f}×"
+
+    equivalents = [
+        iaa.PerspectiveTransform(0.15),
+        iaa.Rotate((-20, 20)),
+        iaa.Affine(scale=(0.5, 0.75), translate_percent=(-0.2, 0.2), rotate=(-15, 15)),
+        iaa.GaussianBlur((0.1, 2)),
+        iaa.Multiply((0.5, 2)),
+        iaa.DirectedEdgeDetect((0, 0.7)),
+        iaa.Affine(translate_percent=(-0.2, 0.2)),
+        iaa.Superpixels((0, 1), (20, 200)),
+        iaa.AverageBlur((2, 7)),
+        iaa.Sharpen((0, 1), (0.75, 1.5)),
+        iaa.CoarseDropout((0.03, 0.15), size_percent=(0.02, 0.05), per_channel=0.2),
+        iaa.ElasticTransformation((0.5, 3.5), 0.25),
+        iaa.PiecewiseAffine((0.01, 0.05)),
+    ]
+    maps, rng = [draw_creases(person.creases, model_format) for person in people[:10]], np.random.default_rng(SEED)
+    ours = seconds(lambda: [augment(each, rng) for each in maps for augment in AUGMENTATIONS.values()]) / len(maps)
+    theirs = seconds(lambda: [augment(image=each) for each in maps for augment in equivalents]) / len(maps)
+    yield "The 13 VPD augmentations", f"{1e3 * ours:.1f} ms", f"imgaug: {1e3 * theirs:.0f} ms", f"{theirs / ours:.1f}×"
+
+
 def rates(folder: Path) -> Rows:
     probes, gallery = (side.ravel() for side in np.indices((SIDE, SIDE)) // MATES)
     labels = probes == gallery
@@ -121,7 +185,7 @@ def verification(folder: Path) -> Rows:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (generation, rates, verification)}
+    groups = {group.__name__: group for group in (generation, arithmetic, prompts, rates, verification)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=groups, default=list(groups))
     names, device = parser.parse_args().only, best_device()

@@ -52,6 +52,7 @@ def test_differently_saved_photos_read_alike(tmp_path):
     [
         "file_name,identity,view\na.png,007,front\nb.png,7,side\n",
         '\ufeffFile Name;Identity;View;\r\n./b.png; 7 ;side;\r\n;;;\r\n"a.png";007;front;\r\n\r\n',
+        "sep=;\nfile_name;identity;view\na.png;007\xa0;front\n  \nb.png;7;side",
         "\nview\tfile_name\tidentity\nfront\ta.png\t007\nside\tb.png\t7\nside\tdeleted.png\t8",
     ],
 )

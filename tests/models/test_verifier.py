@@ -69,7 +69,7 @@ def test_the_shipped_verifier_tells_mates_from_strangers(pipe):
     verifier = ForeheadVerifier.from_pretrained("verifier-small")
     matches = verifier.compare(images[::2], images[1::2]) >= verifier.config.threshold
     assert matches.diagonal().mean() > 0.9
-    assert matches[~np.eye(30, dtype=bool)].mean() < 0.1
+    assert matches[~np.eye(30, dtype=bool)].mean() < 0.05
 
 
 def test_tone_blind_images_are_grey_with_a_mean_of_128():

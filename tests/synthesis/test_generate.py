@@ -8,7 +8,6 @@ import sys
 import time
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from datasets import load_dataset
 from filelock import FileLock
@@ -157,8 +156,8 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
         generate(tmp_path, 1, 1)
 
 
-def test_a_folder_of_the_same_name_never_returns_cached_rows(tmp_path):
-    first, second = (
-        load_dataset(str(generate(tmp_path / str(seed) / "set", 1, 1, seed)), split="train") for seed in (0, 1)
-    )
-    assert (np.asarray(first[0]["image"]) != np.asarray(second[0]["image"])).any()
+def test_a_new_set_of_an_old_name_never_returns_cached_rows(tmp_path):
+    for seed, parent in enumerate(("a", "b", "a")):
+        shutil.rmtree(tmp_path / parent, ignore_errors=True)
+        rows = load_dataset(str(generate(tmp_path / parent / "set", 1, 1, seed)), split="train")
+        assert rows["identity"][:] == [f"deep-{seed}-000000"]

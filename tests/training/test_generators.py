@@ -1,4 +1,5 @@
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -140,3 +141,27 @@ def test_deepening_changes_creases_and_not_the_skin_between():
     deepened = deepen_creases(photo, 2)
     assert extract_crease_map(deepened)[20].mean() > 2 * extract_crease_map(photo)[20].mean() > 0
     np.testing.assert_array_equal(deepened[40:], photo[40:])
+
+
+def test_a_full_disk_or_a_kill_while_saving_costs_no_state(photos, tmp_path, snapshot):
+    whole, out, more = tmp_path / "whole", tmp_path / "out", ["--max_train_steps", 4, "--checkpointing_steps", 2]
+    train_ddpm.main(flags(photos, whole, *more))
+    shutil.copytree(whole, out, ignore=shutil.ignore_patterns("checkpoint-4", "unet", "model_index.json", "README.md"))
+    before, limits = snapshot(out / "checkpoint-2"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, limits[1]))
+    try:
+        with pytest.raises(SystemExit, match=r"could not write .*checkpoint-4"):
+            train_ddpm.main(flags(photos, out, *more))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert snapshot(out / "checkpoint-2") == before
+
+    for leftover in (".checkpoint.part", ".model.part"):  # what a kill leaves
+        (out / leftover).mkdir()
+        (out / leftover / "model.safetensors").write_bytes(b"half")
+    train_ddpm.main(flags(photos, out, *more))
+    assert same(weights(out), weights(whole))
+    assert not (out / "model.safetensors").exists()
+    (out / "checkpoint-4" / "model.safetensors").write_bytes(b"half")
+    with pytest.raises(SystemExit, match="checkpoint-4 is damaged"):
+        train_ddpm.main(flags(photos, out, *more))

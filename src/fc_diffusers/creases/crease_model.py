@@ -1,6 +1,6 @@
 """A distribution of creases and pigment spots, fitted to photos. Lengths are in grid units."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ _CLEARANCE = 0.7
 _KNOTS_PER_UNIT = 1.5
 # Raised brows fold the skin: this many principal creases at least, up to this much deeper than the person's own.
 _RAISED_CREASES, _RAISED_GAIN = (2, 5), 7.0
+_GAP_SHARE = 0.15
 
 
 class Traits(NamedTuple):
@@ -81,6 +82,8 @@ class CreaseModel:
         lefts = rng.uniform(size=principal) * (GRID_UNITS - lengths)
         depths = depth * _RAISED_GAIN**raised * _log_normal(rng, self.principal_depth, principal)
         creases = [self._crease(rng, flow, *values) for values in zip(rows, lefts, lengths, depths, strict=True)]
+        if deep:
+            creases = [_broken_up(crease, rng) for crease in creases]
 
         # Minor creases fill the skin that principal ones leave free.
         x, y = rng.uniform(0.5, GRID_UNITS - 0.5, (2, 3 * minor, 1))
@@ -110,6 +113,13 @@ class CreaseModel:
         profiles = np.minimum(depth * np.exp(0.3 * texture[0]), 1), self.wander * texture[1]
         depths, wander = (tuple(profile.round(3).tolist()) for profile in profiles)
         return Crease("principal" if principal else "minor", as_pairs(np.stack([x, y], axis=1)), depths, wander)
+
+
+def _broken_up(crease: Crease, rng: np.random.Generator) -> Crease:
+    """A long fold is short ones that run into each other. Even, unbroken folds would make strangers look alike."""
+    depths = crease.depths * rng.lognormal(0, 0.4, len(crease.depths)) * (rng.random(len(crease.depths)) > _GAP_SHARE)
+    points = np.array(crease.points) + rng.normal(0, 0.2, (len(crease.points), 1)) * (0, 1)
+    return replace(crease, points=as_pairs(points), depths=tuple(depths.clip(max=1).round(3).tolist()))
 
 
 def _log_normal(rng: np.random.Generator, parameters: LogNormal, count: int) -> np.ndarray:

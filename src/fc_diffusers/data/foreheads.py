@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -49,6 +50,8 @@ def load_foreheads(path: str | Path) -> datasets.Dataset:
         raise ValueError(f"{folder / METADATA_NAME} gives no identity for {photos[metadata['identity'].index('')]}")
     names = [photo.as_posix() for photo in photos]
     columns = ({} if "identity" in metadata else _from_folders(folder, photos)) | {"file_name": names} | metadata
+    # macOS stores accents apart from their letters, which would make one name two people.
+    columns["identity"] = [unicodedata.normalize("NFC", name) for name in columns["identity"]]
     read = (_stored(folder / photo) for photo in tqdm(photos, "Reading photos", unit="photo", delay=2))
     images, glances = zip(*read, strict=True)
     flags = flag_photos(glances, names)

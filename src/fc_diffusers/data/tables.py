@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+_NO_ROW = re.compile(r"(sep=.)?\s*")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -36,21 +38,26 @@ class Table:
 def read_table(path: Path) -> Table:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            first_line = next((line for line in file if line.strip()), "")
+            # Excel may name its separator on a line of its own.
+            first_line = next((line for line in file if not _NO_ROW.fullmatch(line)), "")
         # Where a semicolon or a tab separates, commas may be decimal marks.
         delimiter = next((mark for mark in "\t;,|" if mark in first_line), " ")
         columns = [str(index) for index in range(first_line.count(delimiter) + 1)]
         table = csv.read_csv(
             path,
             csv.ReadOptions(column_names=columns),
-            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            csv.ParseOptions(
+                delimiter=delimiter,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: "skip" if _NO_ROW.fullmatch(row.text) else "error",
+            ),
             csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string())),
         )
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from error
     except pa.ArrowInvalid as error:
         raise ValueError(f"{path} must hold one table, with nothing above or below it: {error}") from error
-    cells = table.to_pandas().apply(lambda column: column.str.strip())
+    cells = table.to_pandas().apply(lambda column: column.str.replace("\xa0", " ").str.strip())
     filled = cells != ""
     if not filled.any(axis=None):
         raise ValueError(f"{path} is empty")

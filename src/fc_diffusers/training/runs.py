@@ -38,6 +38,7 @@ def save_model(model: Any, folder: Path, card: str) -> None:
     if not ranks().is_main_process:
         return
     staging = folder / ".model.part"
+    shutil.rmtree(staging, ignore_errors=True)
     try:
         model.to("cpu").save_pretrained(staging)
         # Deepest first: `model_index.json` must not appear before the components that it names.

@@ -1,5 +1,6 @@
 """The verifiers' objective, and their three recipes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -93,9 +94,9 @@ class Student(nn.Module):
             with torch.autocast(pixels.device.type, enabled=False):
                 return focal_loss(self.head(templates.float(), labels), labels)
         logits = self.verifier.network.match(templates[::2], templates[1::2]) / _PAIR_TEMPERATURE
-        own = torch.arange(len(logits), device=logits.device)
-        logits = logits.masked_fill((labels[::2, None] == labels[::2]) & (own[:, None] != own), -torch.inf)
-        return (F.cross_entropy(logits, own) + F.cross_entropy(logits.T, own)) / 2
+        # One threshold serves everybody, so a genuine pair must beat all of the batch's impostors, not only its own.
+        impostors = logits.masked_fill(labels[::2, None] == labels[::2], -1e4).logsumexp((0, 1)) - math.log(len(logits))
+        return F.softplus(impostors - logits.diagonal()).mean()
 
     def grow(self, classes: int) -> None:
         """Add centres for new classes, after the known ones."""
