@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline, PromptFormat, extract_edges
+from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline, PromptFormat, extract_crease_map, extract_edges
 from fc_diffusers.cli.tables import align
 from fc_diffusers.creases.edges import resize
 from fc_diffusers.creases.identity import MIXES
@@ -17,6 +17,7 @@ from fc_diffusers.evaluation.following import prompt_following
 from fc_diffusers.evaluation.realism import kernel_distance
 
 RIVALS = 100
+TONES = (None, "#f0c8b0", "#e0b090", "#a57a60", "#8d5524", "#4a3228")
 
 
 def arrays(images: list) -> list[np.ndarray]:
@@ -46,6 +47,16 @@ def main() -> None:
     following["real edge maps, by crease map"] = prompt_following(edges, from_edges)
     following["real edge maps, by edge map"] = prompt_following(edges, from_edges, extract_edges)
     print(align([("Prompts", "Followed"), *((name, f"{share:.0%}") for name, share in following.items())]), end="\n\n")
+
+    prompts = CreasePromptPipeline.from_pretrained(arguments.model)(40)
+    asked, depths = (
+        np.array(arrays(prompts.images), float),
+        [("Tone", "Median crease depth, as a share of the prompt's")],
+    )
+    for tone in TONES:
+        shown = np.array([extract_crease_map(image) for image in arrays(pipe(prompts, skin_tone=tone).images)])
+        depths.append((tone or "drawn", f"{np.median((shown * asked).sum((1, 2)) / (asked**2).sum((1, 2))):.2f}"))
+    print(align(depths), end="\n\n")
 
     rows = [(f"Kernel distance to {len(real)} photos", *images)]
     for network in arguments.networks:

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from PIL import Image
 
 from fc_diffusers.cli.main import main
 
@@ -39,10 +40,13 @@ def test_bad_input_gets_one_line_and_loses_nothing(tmp_path, snapshot):
     assert not out.exists()
 
 
-def test_verify(photos, capsys):
+def test_verify(photos, tmp_path, capsys):
     for other, expected in (("p100-0/0.png", True), ("p100-1/0.png", False)):
         run("verify", photos / "p100-0/0.png", photos / other, "--json")
         assert json.loads(capsys.readouterr().out)["match"] is expected
+    Image.open(photos / "p100-0/0.png").resize((90, 120)).save(tmp_path / "tall.png")
+    run("verify", photos / "p100-0/0.png", tmp_path / "tall.png")
+    assert "the second photo: 0.8 times as wide as high" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -73,3 +73,11 @@ def test_resampled_eers_are_those_of_reweighted_people():
     ):
         weights = np.r_[counts[sides[0, genuine]], counts[sides[:, ~genuine]].prod(axis=0)]
         assert replicate == pytest.approx(sklearn_eer(scores[genuine], scores[~genuine], weights), abs=1e-6)
+
+
+def test_the_threshold_gives_the_rates_that_it_is_reported_for():
+    genuine, impostor = (np.random.default_rng(0).normal(mean, 1, 900).round(1) for mean in (2, 0))
+    metrics = verification_metrics(genuine, impostor)
+    threshold = metrics.threshold_at_fmr(0.02)
+    assert (impostor >= threshold).mean() <= 0.02
+    assert (genuine >= threshold).mean() == pytest.approx(metrics.tmr_at_fmr(0.02))

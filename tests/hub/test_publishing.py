@@ -41,6 +41,7 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
         )
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", server.url)  # behind the module-level functions
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
         monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda seconds: None)
@@ -85,6 +86,10 @@ def test_push_to_hub_keeps_the_card_and_names_no_local_path(hub, pipe, tmp_path)
     assert ForeheadVerifier.from_pretrained("lab/verifier-small").config.threshold == verifier.config.threshold
     with pytest.raises(ValueError, match="exists and is public"):
         verifier.push_to_hub("lab/verifier-small")
+    with pytest.raises(FileExistsError, match="another kind"):
+        verifier.push_to_hub("lab/edge2fc-small")
+    pipe.skin.push_to_hub("lab/skin")
+    assert hub.repos["model", "lab/skin"].private
 
 
 def test_the_entry_files_load_through_diffusers(pipe):
@@ -105,6 +110,8 @@ def test_real_people_stay_unless_allowed(hub, photos, tmp_path):
     assert not hub.requests
 
     main(["publish", str(prepared), "lab/set", "--allow-real-photos"])
+    with pytest.raises(FileExistsError, match="another kind"):
+        publish(generate(tmp_path / "synthetic", 1, 1), "lab/set")
     train_verifier.main(f"--dataset_name lab/set --output_dir {tmp_path / 'v'} --max_train_steps 1".split())
     assert "33 photos of 11 real people" in (tmp_path / "v" / "README.md").read_text(encoding="utf-8")
 

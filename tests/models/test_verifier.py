@@ -72,6 +72,11 @@ def test_the_shipped_verifier_tells_mates_from_strangers(pipe):
     assert matches[~np.eye(30, dtype=bool)].mean() < 0.05
 
 
+def test_blank_photos_match_nobody():
+    white, black = (Image.new("RGB", (192, 64), colour) for colour in ("white", "black"))
+    assert not ForeheadVerifier.from_pretrained("verifier-small").verify(white, black).match
+
+
 def test_tone_blind_images_are_grey_with_a_mean_of_128():
     image = np.random.default_rng(0).integers(20, 90, (16, 16, 3), np.uint8)
     assert tone_blind(image).shape == (16, 16)

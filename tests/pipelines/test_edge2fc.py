@@ -93,6 +93,7 @@ def test_mates_keep_their_tone_and_people_do_not(pipe):
 def test_saving_and_loading_changes_nothing(pipe, tmp_path):
     pipe.save_pretrained(tmp_path)
     assert Edge2FCPipeline.from_pretrained(tmp_path).to("cpu")(PROMPTS).images == pipe(PROMPTS).images
+    assert Edge2FCPipeline.from_pipe(pipe)(PROMPTS).images == pipe(PROMPTS).images
     assert Edge2FCPipeline(**pipe.components, num_inference_steps=1)(PROMPTS).images == pipe(PROMPTS).images
 
 
@@ -133,6 +134,8 @@ def test_the_papers_network_has_its_size_and_runs_in_the_same_pipeline(tmp_path,
         ({"skin_tone": (0.5, 0.4, 0.3)}, "0 to 255"),
         ({"capture": {"yaw": 1}}, "must be one of pose"),
         ({"capture": {"pose": -1}}, "pose must be between"),
+        ({"generator": 0}, "torch.Generator"),
+        ({"skin_tone": ["tan", "peru"]}, "2 skin tones for 6"),
         ({"output_type": "latent"}, "output_type"),
     ],
 )

@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,14 +32,14 @@ def test_the_studio_in_a_browser(photos, tmp_path):
         pytest.skip("chromium is not on the PATH")
     from playwright.sync_api import expect, sync_playwright
 
-    from fc_diffusers.studio.page import serve
+    from fc_diffusers.studio.page import serving
 
-    studio, requests = serve("edge2fc-small", "verifier-small", None, wait=False), []
+    requests = []
     expect.set_options(timeout=TIMEOUT)
-    with sync_playwright() as playwright:
+    with serving("edge2fc-small", "verifier-small", None) as address, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1440, "height": 960})
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(studio.local_url)
+        page.goto(address)
         canvas = page.locator("#canvas img")
 
         def redraws(action):
@@ -70,7 +72,7 @@ def test_the_studio_in_a_browser(photos, tmp_path):
         redraws(lambda: (page.locator(".color-picker input").fill("#6b4430"), page.keyboard.press("Enter")))
         page.get_by_label("Folder for the set").fill(str(tmp_path / "set"))
         page.get_by_role("button", name="Export set").click()
-        expect(page.get_by_label("Status")).to_have_value(re.compile("Wrote 20 images"))
+        expect(page.get_by_label("Status")).to_have_value(re.compile("20 images are in"))
         page.screenshot(path=tmp_path / "drawn.png")
 
         page.get_by_role("tab", name="Compare photos").click()
@@ -83,10 +85,12 @@ def test_the_studio_in_a_browser(photos, tmp_path):
         page.get_by_role("button", name="Compare", exact=True).click()
         expect(page.get_by_label("Verdict")).to_have_value(re.compile("^match: similarity 1.000"))
         page.screenshot(path=tmp_path / "compared.png")
-    studio.close()
+        uploads = Path(os.environ["GRADIO_TEMP_DIR"])
+        assert list(uploads.rglob("0.png"))
+    assert not uploads.exists()
 
-    assert {url for url in requests if not url.startswith((studio.local_url, "blob:", "data:"))} == set()
-    assert studio.local_url.startswith("http://127.0.0.1:")
+    assert {url for url in requests if not url.startswith((address, "blob:", "data:"))} == set()
+    assert address.startswith("http://127.0.0.1:")
     person = Identity.from_dict(json.loads(load_foreheads(tmp_path / "set")[-1]["curves"]))
     assert person.tone == (0x6B, 0x44, 0x30)
     np.testing.assert_allclose(EMPTY.to_canvas(person.creases[0].points), [CLICKS[0], (480, 220), CLICKS[2]], atol=3)

@@ -8,6 +8,7 @@ import sys
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from datasets import load_dataset
 from filelock import FileLock
@@ -103,6 +104,12 @@ def test_a_set_can_hold_the_callers_own_identities(tmp_path, pipe, largest_diffe
     assert len(set(rows["identity"])) == 2
     with pytest.raises(FileExistsError, match="given is"):
         generate(tmp_path, people[::-1], 2)
+
+
+def test_identities_take_given_tones_in_turn(tmp_path):
+    rows = load_foreheads(generate(tmp_path, 3, 1, skin_tone=["#6b4430", (200, 160, 140)]))
+    means = [np.mean(image, axis=(0, 1)) for image in rows["image"]]
+    np.testing.assert_allclose(means, [(107, 68, 48), (200, 160, 140), (107, 68, 48)], atol=6)
 
 
 def test_a_failed_write_names_its_file_and_loses_nothing(tmp_path, snapshot):

@@ -3,8 +3,11 @@
 import argparse
 import json
 import os
+import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,10 +42,12 @@ def generate(capture: list[tuple[str, float]], **options: Any) -> None:
 
 def prepare(photos: Path, out: Path) -> None:
     """Check a folder of photos, extract their edges, and write a dataset and a preview."""
+    from fc_diffusers.data.folders import read_manifest
     from fc_diffusers.data.prepare import prepare
     from fc_diffusers.data.sets import PREVIEW_NAME
 
-    print(f"The set is in {prepare(photos, out)}; see {out / PREVIEW_NAME}")
+    counts = (read_manifest(prepare(photos, out)) or {})["settings"]
+    print(f"{counts['photos']} photos of {counts['identities']} identities are in {out}; see {out / PREVIEW_NAME}")
 
 
 def verify(first: Path, second: Path, model: str, as_json: bool) -> None:
@@ -75,8 +80,11 @@ def evaluate(as_json: bool, **options: Any) -> None:
     from fc_diffusers.evaluation.quality import evaluate_set
 
     results = evaluate_set(**options)
+    legend = "Brackets run from the 5th to the 95th percentile, around the median."
+    if not options["training"]:
+        legend += "\nOnly the --real photos were searched; if the generator learned from others, give --training."
     table = align([("Identity audit", "This set", "Real people"), *audit_rows(results["audit"])])
-    print(json.dumps(results) if as_json else f"{format_quality(results)}\n\n{table}")
+    print(json.dumps(results) if as_json else f"{format_quality(results)}\n\n{table}\n\n{legend}")
 
 
 def experiment(dry_run: bool, **options: Any) -> None:
@@ -108,9 +116,13 @@ def studio(**options: Any) -> None:
     """Draw identities and compare photos in a web page that only this machine can open."""
     if find_spec("gradio") is None:
         raise ValueError('the studio needs Gradio: in the checkout, run pip install ".[studio]"')
-    from fc_diffusers.studio.page import serve
+    from fc_diffusers.studio.page import serving
 
-    serve(**options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed then too
+    with serving(**options) as address, suppress(KeyboardInterrupt):
+        print(f"The studio is at {address}; Ctrl+C stops it", flush=True)
+        while True:
+            time.sleep(1)
 
 
 def name_and_amount(text: str) -> tuple[str, float]:
@@ -154,6 +166,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME=X",
         help=f"scale how much mates differ, as in pose=0.5: {', '.join(vars(CaptureAmounts()))}",
     )
+    add("--skin-tone", nargs="+", metavar="COLOUR", help="tones such as '#8d5524', which identities take in turn")
     add("--batch-size", type=int, metavar="N", help="changes only speed and memory")
     add("--device", help="default: a GPU if there is one")
 

@@ -14,7 +14,7 @@ def format_rates(rows: dict[str, dict[str, Any]]) -> str:
     first = next(iter(rows.values()))
     cells = [["", "EER %", "95% interval", *(f"TMR % at FMR {fmr}%" for fmr in first["tmr_percent_at_fmr_percent"])]]
     for name, row in rows.items():
-        interval = "{:.2f} to {:.2f}".format(*row["eer_interval_percent"]) if row["eer_interval_percent"] else "no ids"
+        interval = "{:.2f} to {:.2f}".format(*row["eer_interval_percent"]) if row["eer_interval_percent"] else "none"
         tmrs = ["unresolved" if tmr is None else f"{tmr:.2f}" for tmr in row["tmr_percent_at_fmr_percent"].values()]
         cells.append([name, f"{row['eer_percent']:.2f}", interval, *tmrs])
     return f"{first['genuine_pairs']:,} genuine and {first['impostor_pairs']:,} impostor pairs\n{align(cells)}"

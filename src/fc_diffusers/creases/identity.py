@@ -12,6 +12,7 @@ from fc_diffusers.creases.crease_model import CreaseModel
 from fc_diffusers.creases.curves import Crease, Spot, draw_crease
 from fc_diffusers.creases.grid import Mask, Span, draw_mask
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
+from fc_diffusers.creases.tones import Tone, as_tone
 
 FORMAT_VERSION = 1
 MIXES = ("deep", "fitted", "grid")
@@ -34,7 +35,7 @@ class Identity:
         seed: Decides its skin, and with a sample number, everything random about one image.
         creases: Its curves.
         mask: The cells that the curves were drawn in, if they come from the paper's grid.
-        tone: Skin colour as 8-bit RGB, or None to let the model draw one from `seed`.
+        tone: Skin colour as 8-bit RGB (text such as `#8d5524` becomes that), or None to draw it from `seed`.
         spots: Its pigment spots.
     """
 
@@ -42,8 +43,12 @@ class Identity:
     seed: int
     creases: tuple[Crease, ...] = ()
     mask: Mask = ()
-    tone: tuple[int, int, int] | None = None
+    tone: Tone | None = None
     spots: tuple[Spot, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.tone is not None:
+            object.__setattr__(self, "tone", as_tone(self.tone))
 
     def to_dict(self) -> dict[str, Any]:
         """A value that `json` can store."""
@@ -51,14 +56,16 @@ class Identity:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Identity":
+        if isinstance(stored, str):
+            raise ValueError("this identity is JSON text: pass it through json.loads first")
         require_readable_version(stored["format_version"], FORMAT_VERSION, "this identity")
         creases = tuple(
             Crease(each["kind"], tuple((x, y) for x, y in each["points"]), tuple(each["depths"]), tuple(each["wander"]))
             for each in stored["creases"]
         )
         mask = tuple(Span(*span) for span in stored["mask"])
-        tone, spots = stored["tone"] and tuple(stored["tone"]), tuple(Spot(*spot) for spot in stored["spots"])
-        return cls(stored["index"], stored["seed"], creases, mask, tone, spots)
+        spots = tuple(Spot(*spot) for spot in stored["spots"])
+        return cls(stored["index"], stored["seed"], creases, mask, stored["tone"], spots)
 
 
 def identities_without_curves(seed: int, source: str, start: int = 0) -> Iterator[Identity]:

@@ -47,7 +47,10 @@ def load_foreheads(path: str | Path) -> datasets.Dataset:
     metadata = read_metadata(folder, photos)
     metadata.pop("image", None)
     if "" in metadata.get("identity", ()):
-        raise ValueError(f"{folder / METADATA_NAME} gives no identity for {photos[metadata['identity'].index('')]}")
+        unlisted = [str(photo) for photo, identity in zip(photos, metadata["identity"], strict=True) if not identity]
+        raise ValueError(
+            f"{folder / METADATA_NAME} gives no identity for {', '.join(unlisted[:5])} ({len(unlisted)} in all)"
+        )
     names = [photo.as_posix() for photo in photos]
     columns = ({} if "identity" in metadata else _from_folders(folder, photos)) | {"file_name": names} | metadata
     # macOS stores accents apart from their letters, which would make one name two people.
@@ -88,7 +91,9 @@ def _stored(path: Path) -> tuple[dict[str, bytes | None], Glance]:
     photo = read_photo(path)
     with Image.open(path) as original:
         plain = original.format in ("JPEG", "PNG") and original.mode == "RGB" and not original.getexif()
-    return {"bytes": path.read_bytes() if plain else encode_png(np.asarray(photo)), "path": None}, glance_at(photo)
+        transparent = original.has_transparency_data and np.asarray(original.convert("RGBA"))[..., 3].min() < 255
+    content = path.read_bytes() if plain else encode_png(np.asarray(photo))
+    return {"bytes": content, "path": None}, glance_at(photo, bool(transparent))
 
 
 def _pushed_by_datasets(shards: Sequence[Path]) -> datasets.Dataset:

@@ -1,5 +1,6 @@
 """The optional `metadata.csv` beside a folder's photos."""
 
+import logging
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from fc_diffusers.data.tables import read_table
 
 METADATA_NAME = "metadata.csv"
+logger = logging.getLogger(__name__)
 
 
 def read_metadata(folder: Path, photos: Sequence[Path]) -> dict[str, list[str]]:
@@ -23,6 +25,8 @@ def read_metadata(folder: Path, photos: Sequence[Path]) -> dict[str, list[str]]:
     # Rows may outlive their photos, as when people copy part of a set; but no match at all means wrong names.
     if not names.isin(known).any():
         raise ValueError(f"{path} names none of the folder's photos: file_name must be a path like {known[0]}")
+    if (missing := names[~names.isin(known)]).size:
+        logger.warning("notice: %s lists %d photos that are not there, such as %s", path, missing.size, missing.iloc[0])
     return table.cells.drop(columns="file_name").set_axis(names).reindex(known, fill_value="").to_dict("list")
 
 

@@ -3,9 +3,11 @@
 from pathlib import Path
 from textwrap import wrap
 
+import cv2
 import datasets
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from tqdm import tqdm
 
 from fc_diffusers.creases.edges import extract_crease_map, extract_edges, resize
@@ -23,7 +25,10 @@ from fc_diffusers.data.shards import encode_png
 from fc_diffusers.data.sheets import contact_sheet, save_png
 
 _PHOTOS_PER_SHARD, _PREVIEWED = 256, 24
+# Most real creases would be too faint to see.
+_CREASE_GAIN = 4
 _MOST_FLAGGED, _TILE = 100, (192, 64)
+_HEADINGS = ("", "Photo", "Edge map", f"Crease map, {_CREASE_GAIN} times as bright")
 
 
 def prepare(photos: str | Path, out: str | Path) -> Path:
@@ -32,7 +37,8 @@ def prepare(photos: str | Path, out: str | Path) -> Path:
     if out.resolve().is_relative_to(photos.resolve()):
         raise ValueError(f"{out} is inside {photos}, where its preview would be read as a photo: choose another folder")
     foreheads = load_foreheads(photos)
-    fingerprint = {"photos": len(foreheads), "content": content_hash(foreheads)}
+    counts = {"photos": len(foreheads), "identities": len(set(foreheads["identity"]))}
+    fingerprint = counts | {"content": content_hash(foreheads)}
     if is_finished(out, PREPARED, fingerprint):
         return out
     with (
@@ -50,7 +56,6 @@ def prepare(photos: str | Path, out: str | Path) -> Path:
             bar.update(len(rows))
 
         save_png(_preview(foreheads), out / PREVIEW_NAME)
-        counts = {"photos": len(foreheads), "identities": len(set(foreheads["identity"]))}
         finish_set(out, PREPARED, fingerprint, "prepared_set", sheet=PREVIEW_NAME, **counts)
     return out
 
@@ -60,12 +65,21 @@ def _preview(foreheads: datasets.Dataset) -> Image.Image:
     flags = foreheads["flag"][:] if "flag" in foreheads.column_names else []
     flagged = [number for number, flag in enumerate(flags) if flag][:_MOST_FLAGGED]
     sample = np.linspace(0, len(foreheads) - 1, _PREVIEWED).astype(int).tolist()
-    tiles: list[Image.Image | np.ndarray] = []
+    tiles: list[Image.Image | np.ndarray] = [_label([title], "black") for title in 2 * _HEADINGS]
     for number in dict.fromkeys(flagged + sample):
-        row, label = foreheads[number], Image.new("RGB", _TILE, "firebrick" if number in flagged else "dimgray")
-        lines = [row.get("file_name", "")[-34:], f"identity {row['identity']}"[:34], *wrap(row.get("flag", ""), 36)]
-        ImageDraw.Draw(label).text((4, 2), "\n".join(lines))
+        row = foreheads[number]
+        lines = [row.get("file_name", "")[-32:], f"identity {row['identity']}"[:32], *wrap(row.get("flag", ""), 34)]
+        label = _label(lines, "firebrick" if number in flagged else "dimgray")
         pixels = np.asarray(row["image"])
-        maps = resize(extract_edges(pixels), 64, 192), extract_crease_map(resize(pixels, 64, 192))
+        maps = (
+            resize(extract_edges(pixels), 64, 192),
+            cv2.multiply(extract_crease_map(resize(pixels, 64, 192)), _CREASE_GAIN),
+        )
         tiles += [label, ImageOps.pad(row["image"], _TILE), *maps]
     return contact_sheet([tiles[start : start + 8] for start in range(0, len(tiles), 8)])
+
+
+def _label(lines: list[str], colour: str) -> Image.Image:
+    label = Image.new("RGB", _TILE, colour)
+    ImageDraw.Draw(label).text((4, 2), "\n".join(lines), font=ImageFont.truetype(findfont("DejaVu Sans"), 10))
+    return label

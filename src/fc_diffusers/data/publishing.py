@@ -44,12 +44,12 @@ def publish(
     if is_set(folder):
         shards = finished_shards(folder)
         if (reason := _real_people(folder, read_manifest(folder) or {})) and not allow_real_photos:
-            raise ValueError(f"{folder} {reason}: if those people agreed to this, give --allow-real-photos")
+            raise ValueError(f"{folder} {reason}: if they agreed, give --allow-real-photos (allow_real_photos=True)")
         beside = ("README.md", MANIFEST_NAME, SHEET_NAME, PREVIEW_NAME, AUDIT_NAME, AUDIT_PLOT_NAME)
         files = [*shards, *(folder / name for name in beside if (folder / name).is_file())]
         return upload(folder, files, repo_id, "dataset", private, token)
     files = model_files(folder)
     if not any(file.suffix == ".safetensors" for file in files):
-        raise ValueError(f"{folder} holds no finished model or set; a folder of photos must go through `prepare` first")
+        raise ValueError(f"{folder} holds no finished model or set; photos are never sent as a plain folder")
     check_weights(folder)
     return upload(folder, files, repo_id, "model", private, token)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from fc_diffusers.creases.edges import LOG_OFFSET
 
-_NARROWEST = 1.4
+_NARROWEST, _DARKEST = 1.4, 17
 # In the middle of a forehead nothing is much darker than the skin around it. Eyes, brows and a mouth are.
 _DARK_FEATURE, _MOST_FEATURES = 0.25, 0.02
 
@@ -19,14 +19,18 @@ class Glance(NamedTuple):
     digest: bytes
     aspect: float
     features: float
+    brightness: float
+    transparent: bool
 
 
-def glance_at(photo: Image.Image) -> Glance:
+def glance_at(photo: Image.Image, transparent: bool = False) -> Glance:
     small = np.asarray(photo.resize((48, 48), Image.Resampling.BOX).convert("L"))
     skin = cv2.medianBlur(small, 15)
     darkness = np.log((skin / 255 + LOG_OFFSET) / (small / 255 + LOG_OFFSET))[9:-9, 9:-9]
     digest = hashlib.sha256(photo.tobytes()).digest()
-    return Glance(digest, photo.width / photo.height, float((darkness > _DARK_FEATURE).mean()))
+    return Glance(
+        digest, photo.width / photo.height, float((darkness > _DARK_FEATURE).mean()), float(small.mean()), transparent
+    )
 
 
 def flag_photos(glances: Sequence[Glance], names: Sequence[str]) -> list[str]:
@@ -36,6 +40,10 @@ def flag_photos(glances: Sequence[Glance], names: Sequence[str]) -> list[str]:
         first = firsts.setdefault(glance.digest, name)
         if first != name:
             flags.append(f"duplicate of {first}")
+        elif glance.transparent:
+            flags.append("partly transparent: what lies under it is read")
+        elif glance.brightness < _DARKEST:
+            flags.append("nearly black: 12 bits in a 16-bit file?")
         elif glance.features > _MOST_FEATURES:
             flags.append("dark features in the middle: a whole face, or hair?")
         elif glance.aspect < _NARROWEST or not 2 / 3 < glance.aspect / usual < 3 / 2:

@@ -20,8 +20,8 @@ _HISTOGRAMS = {
     "impostor": ("Distinct: impostor pairs", "verifier score"),
     "mated": ("Distinct: mated pairs", "verifier score"),
     "tone_change": ("Tone: change between mates", "CIELAB distance"),
-    "nearest": ("Private: nearest training photo", "verifier score"),
-    "patch": ("Private: nearest training patch", "correlation"),
+    "nearest": ("Private: nearest {} photo", "verifier score"),
+    "patch": ("Private: nearest {} patch", "correlation"),
 }
 
 
@@ -36,14 +36,15 @@ def audit_rows(audit: dict[str, Any]) -> list[tuple[str, str, str]]:
         return title, synthetic, real
 
     distinct, private, tone, percent = audit["distinct"], audit["private"], audit["tone"], "{:.2f}%".format
+    searched = "training" if private["real_is_unseen"] else "reference"
     return [
         row("Impostor pairs", distinct["impostor_pairs"], "{:,}".format),
         row("Impostors accepted", distinct["fmr_percent"], percent),
         row("Mates accepted", distinct["mated_match_percent"], percent),
         row("Mated score", distinct["mated_score_5_50_95"], spread),
-        ("Images that are training photos", str(len(private["copied_rows"])), ""),
-        row("Score of the nearest training photo", private["nearest_score_5_50_95"], spread),
-        row("Correlation of the nearest training patch", private["nearest_patch_5_50_95"], spread),
+        (f"Images that are {searched} photos", str(len(private["copied_rows"])), ""),
+        row(f"Score of the nearest {searched} photo", private["nearest_score_5_50_95"], spread),
+        row(f"Correlation of the nearest {searched} patch", private["nearest_patch_5_50_95"], spread),
         row("Tones that are plausible skin", tone["plausible_percent"], percent),
         row(
             "Lightness L*, darkest to lightest", tone["lightness_range"], lambda ends: "{:.0f} to {:.0f}".format(*ends)
@@ -54,6 +55,7 @@ def audit_rows(audit: dict[str, Any]) -> list[tuple[str, str, str]]:
 
 def audit_plot(audit: Audit) -> Figure:
     figure = Figure((11, 6), dpi=100, layout="constrained")
+    searched = "training" if audit.real_is_unseen else "reference"
     *panels, tone_axes = figure.subplots(2, 3).flat
     for axes, (measure, (title, unit)) in zip(panels, _HISTOGRAMS.items(), strict=True):
         bins = np.histogram_bin_edges(np.concatenate([*audit.samples[measure].values()]), 30)
@@ -62,12 +64,12 @@ def audit_plot(audit: Audit) -> Figure:
                 axes.hist(values, bins.tolist(), density=True, alpha=0.55, color=colour, label=side)
         if measure in ("impostor", "mated"):
             axes.axvline(audit.threshold, color="black", linestyle=":", label="threshold")
-        axes.set(title=title, xlabel=unit, yticks=[])
+        axes.set(title=title.format(searched), xlabel=unit, yticks=[])
     panels[0].legend()
     drawn, real = audit.samples["tone"]["synthetic"], audit.samples["tone"]["real"]
     colours = cv2.cvtColor(drawn[None], cv2.COLOR_Lab2RGB)[0].clip(0, 1)
     tone_axes.scatter(drawn[:, 0], np.hypot(drawn[:, 1], drawn[:, 2]), 30, colours, label="synthetic")
-    tone_axes.scatter(real[:, 0], np.hypot(real[:, 1], real[:, 2]), 3, "tab:blue", label="training photos")
+    tone_axes.scatter(real[:, 0], np.hypot(real[:, 1], real[:, 2]), 3, "tab:blue", label=f"{searched} photos")
     tone_axes.set(title="Tone: coverage", xlabel="lightness L*", ylabel="chroma")
     tone_axes.legend()
     return figure

@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from fc_diffusers.creases.edges import resize, to_gray
 
-# Copies that were resized, recoloured or saved again correlate above this; two photos from one sitting do not.
-SAME_PHOTO = 0.95
+# Strangers stay under 0.5. Copies stay over 0.7, even of smooth skin that was shrunk and compressed hard.
+SAME_PHOTO = 0.65
 _PATCH, _PATCH_LEFTS = 16, (8, 40, 72)
 _BLOCK = 512
 

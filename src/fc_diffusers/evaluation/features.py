@@ -8,13 +8,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
-from transformers import AutoModel
-from transformers.utils import logging
 
 from fc_diffusers.creases.edges import resize
 from fc_diffusers.defaults import DINOV2
 from fc_diffusers.models.bridge_ends import to_tensor
 from fc_diffusers.models.precision import best_device
+from fc_diffusers.models.pretrained import load_vision_model
 
 INCEPTION = "inception"
 _MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
@@ -24,13 +23,7 @@ Extractor = Callable[[Sequence[np.ndarray]], Tensor]
 
 
 def _pooled_output(network: str, device: torch.device) -> Extractor:
-    logging.disable_progress_bar()
-    model, report = AutoModel.from_pretrained(network, output_loading_info=True)
-    if report["missing_keys"]:
-        raise ValueError(
-            f"{network} lacks {len(report['missing_keys'])} of its weights, so its features would be random"
-        )
-    model.to(device).eval()
+    model = load_vision_model(network, "measuring realism").to(device).eval()
 
     def extract(images: Sequence[np.ndarray]) -> Tensor:
         enlarged = [np.asarray(Image.fromarray(image).resize((336, 112), Image.Resampling.BICUBIC)) for image in images]
@@ -51,7 +44,7 @@ def _inception(device: torch.device) -> Extractor:
 
 
 @lru_cache(1)
-def _extractor(network: str) -> Extractor:
+def load_extractor(network: str) -> Extractor:
     return _inception(best_device()) if network == INCEPTION else _pooled_output(network, best_device())
 
 
@@ -62,7 +55,7 @@ def extract_features(images: Sequence[np.ndarray], network: str = DINOV2) -> np.
     Args:
         network: `inception`, the FID network; or a transformers vision model, whose pooled output at 112×336 is used.
     """
-    extract, features = _extractor(network), []
+    extract, features = load_extractor(network), []
     for start in tqdm(range(0, len(images), _BATCH), "Features", unit="batch", delay=2):
         features.append(extract([resize(image, 64, 192) for image in images[start : start + _BATCH]]).cpu())
     return torch.cat(features).double().numpy()

@@ -65,11 +65,13 @@ class ScoredPairs:
     def summary(self) -> dict[str, Any]:
         """Every rate names its unit. One that the pairs cannot resolve is None."""
         tmrs = {f"{100 * fmr:g}": self.metrics.tmr_at_fmr(fmr) for fmr in REPORTED_FMRS}
+        # One person, however often resampled, would give an interval of no width.
+        resamples = self.people is not None and np.ptp(self.people[0, self.genuine]) > 0
         return {
             "genuine_pairs": self.metrics.genuine_pairs,
             "impostor_pairs": self.metrics.impostor_pairs,
             "eer_percent": 100 * self.metrics.eer,
-            "eer_interval_percent": None if self.people is None else interval_percent(self.resampled_eers),
+            "eer_interval_percent": interval_percent(self.resampled_eers) if resamples else None,
             "tmr_percent_at_fmr_percent": {fmr: None if tmr is None else 100 * tmr for fmr, tmr in tmrs.items()},
         }
 

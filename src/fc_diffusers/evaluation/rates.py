@@ -40,6 +40,11 @@ class VerificationMetrics:
         require_fraction(fmr=fmr)
         return 1 - float(self.fnmr[np.argmax(self.fmr <= fmr)]) if self.resolves(fmr) else None
 
+    def threshold_at_fmr(self, fmr: float) -> float | None:
+        """The similarity at which `tmr_at_fmr` is reached, or None if that is unresolved or accepts no genuine pair."""
+        allowed = self.thresholds[self.fmr[1:-1:2] <= fmr]
+        return float(allowed[0]) if self.resolves(fmr) and allowed.size else None
+
 
 def crossing(fmr: np.ndarray, fnmr: np.ndarray) -> float:
     """Where a falling FMR meets a rising FNMR."""

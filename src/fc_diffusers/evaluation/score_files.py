@@ -45,7 +45,7 @@ def read_scores(path: Path, direction: str | None, notify: Callable[[str], None]
     table = _with_names(read_table(path))
     column = _score_column(table)
     values = _numbers(table, column)
-    people = _people(table)
+    people = _people(table, notify)
     genuine = _labels(table, people)
     if people is not None and (genuine != (people[0] == people[1])).any():
         notify("labels and identities disagree on some pairs: the labels count, and there is no interval")
@@ -102,10 +102,13 @@ def _numbers(table: Table, column: str) -> np.ndarray:
     return values
 
 
-def _people(table: Table) -> np.ndarray | None:
+def _people(table: Table, notify: Callable[[str], None]) -> np.ndarray | None:
     for first, second in _ID_COLUMNS:
         if first in table.cells and second in table.cells:
-            return pd.concat([table.cells[first], table.cells[second]]).factorize(sort=True)[0].reshape(2, -1)
+            numbers, names = pd.concat([table.cells[first], table.cells[second]]).factorize(sort=True)
+            if (alike := names[names.str.lstrip("0").duplicated(keep=False)]).size:
+                notify(f"ids are text, so those that differ only by leading zeros, like {alike[0]!r}, are other people")
+            return numbers.reshape(2, -1)
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.data.people import People
+from fc_diffusers.evaluation.features import load_extractor
 from fc_diffusers.evaluation.protocol import refuse_overlap
 from fc_diffusers.evaluation.realism import require_enough_for_fid
 from fc_diffusers.hub.checkpoints import PipelineFiles, public_name, weights_hash
@@ -87,6 +88,7 @@ class Experiment:
         require_enough_for_fid(len(design.generator_people), design.train)
         for part, name in ((design.data.validation, "validation"), (design.data.test, "test")):
             refuse_overlap(design.extra_people, part, f"generator and {name}")
+        load_extractor(design.network)
         return design
 
     def __getstate__(self) -> dict[str, Any]:

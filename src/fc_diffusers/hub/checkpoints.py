@@ -45,12 +45,14 @@ def locate_checkpoint(name: str | Path, config_name: str, class_name: str, **opt
         except ValueError as error:
             raise ValueError(f"{config} is damaged: {error}") from error
 
+    if not isinstance(name, str | Path):
+        raise ValueError(f"a model is given by its name or its folder: save this {type(name).__name__} first")
     folder = Path(name).expanduser()
     bundled = sorted(path.name for path in BUNDLED.iterdir() if is_wanted(path))
     if str(name) in bundled and not is_wanted(folder):
         return BUNDLED / name
     if not folder.is_dir():
-        missing = f"no model {str(name)!r}: it is not a folder, nor a bundled model ({', '.join(bundled)})"
+        missing = f"no model {str(name)!r}: it is not a folder, nor a bundled {class_name} ({', '.join(bundled)})"
         folder = download(name, "model", missing, **{key: options[key] for key in _DOWNLOAD_OPTIONS if key in options})
     if not is_wanted(folder):
         raise FileNotFoundError(f"{folder} holds no {class_name}: its {config_name} is missing or names another class")

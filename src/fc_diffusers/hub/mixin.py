@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Self
 from fc_diffusers.hub.checkpoints import check_weights, locate_checkpoint, model_files, public_name
 from fc_diffusers.hub.upload import upload
 
+_PUSH_OPTIONS = ("repo_id", "private", "token", "commit_message", "create_pr")
+
 
 class HubMixin:
     """Goes before diffusers' base class. Unlike that, it keeps a model's card, and pushes in private by default."""
@@ -27,31 +29,31 @@ class HubMixin:
             model._card = (folder / "README.md").read_text(encoding="utf-8")
         return model
 
-    def save_pretrained(
-        self,
-        save_directory: str | Path,
-        push_to_hub: bool = False,
-        repo_id: str | None = None,
-        private: bool | None = None,
-        token: str | None = None,
-        commit_message: str | None = None,
-        **kwargs: Any,
-    ) -> None:
+    def save_pretrained(self, save_directory: str | Path, push_to_hub: bool = False, **kwargs: Any) -> None:
         """As in diffusers. The card that the model was loaded with is written too, unless the folder has one."""
         folder = Path(save_directory)
+        pushing = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if name in kwargs}
         super().save_pretrained(folder, **kwargs)  # type: ignore[misc]
         if self._card and not (folder / "README.md").exists():
             (folder / "README.md").write_text(self._card, encoding="utf-8")
         if push_to_hub:
-            name = repo_id or folder.resolve().name
-            upload(folder, model_files(folder), name, "model", private is not False, token, commit_message)
+            _push(folder, pushing.pop("repo_id", folder.resolve().name), **pushing)
 
-    def push_to_hub(
-        self, repo_id: str, commit_message: str | None = None, private: bool | None = None, token: str | None = None
-    ) -> str:
-        """Upload the model with its card, and return its address. The repository is private unless `private=False`."""
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> str:
+        """As in diffusers, with the card. The repository is private unless `private=False`. Returns its address."""
+        pushing = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if name in kwargs}
         with TemporaryDirectory() as name:
-            self.save_pretrained(name)
-            return upload(
-                Path(name), model_files(Path(name)), repo_id, "model", private is not False, token, commit_message
-            )
+            self.save_pretrained(name, **kwargs)
+            return _push(Path(name), repo_id, **pushing)
+
+
+def _push(folder: Path, repo_id: str, private: bool | None = None, **options: Any) -> str:
+    given = {name: value for name, value in options.items() if value is not None}
+    return upload(folder, model_files(folder), repo_id, "model", private is not False, **given)
+
+
+class PrivateComponent:
+    """For a pipeline's components, which diffusers pushes by themselves."""
+
+    def push_to_hub(self, repo_id: str, private: bool | None = None, **kwargs: Any) -> str:
+        return super().push_to_hub(repo_id, private=private is not False, **kwargs)  # type: ignore[misc]

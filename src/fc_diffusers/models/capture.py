@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.creases.seeds import derive_rng
+from fc_diffusers.hub.mixin import PrivateComponent
 from fc_diffusers.models.spectrum import BANDS
 
 # A capture is one vector. These are its parts, by the names of `CaptureAmounts`.
@@ -54,7 +55,7 @@ def _bases(height: int, width: int, device: torch.device) -> tuple[Tensor, ...]:
     return tuple(torch.tensor(array, dtype=torch.float32, device=device).flatten(1) for array in arrays)
 
 
-class CaptureModel(ModelMixin, ConfigMixin):
+class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
     """A Gaussian over captures, and for each band of skin texture, the share of its variance that mates keep.
 
     Args:

@@ -10,6 +10,8 @@ from diffusers.models.unets.unet_2d import UNet2DOutput
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fc_diffusers.hub.mixin import PrivateComponent
+
 _TIME_FREQUENCIES = 8
 
 
@@ -26,7 +28,7 @@ class ResidualBlock(nn.Module):
         return self.conv2(F.silu(self.conv1(F.silu(x)) * (1 + scale) + shift)).add_(x)
 
 
-class CreaseUNet(ModelMixin, ConfigMixin):
+class CreaseUNet(PrivateComponent, ModelMixin, ConfigMixin):
     """A convolutional UNet that is called like `UNet2DModel`, and works on 2×2 patches.
 
     Args:

@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import AutoModel
+
+from fc_diffusers.models.pretrained import load_vision_model
 
 FEATURE_NETWORK = "microsoft/resnet-18"
 _PATCH_WIDTHS, _STAGES = (32, 48, 64), 3
@@ -30,7 +31,7 @@ class Evidence(NamedTuple):
 class FrozenFeatures(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.network = AutoModel.from_pretrained(FEATURE_NETWORK).requires_grad_(False)
+        self.network = load_vision_model(FEATURE_NETWORK, "training's critic").requires_grad_(False)
         self.network.encoder.stages = self.network.encoder.stages[:_STAGES]
         self.widths = self.network.config.hidden_sizes[:_STAGES]
 

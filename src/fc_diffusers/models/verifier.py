@@ -18,6 +18,7 @@ from transformers import AutoConfig, AutoModel
 from fc_diffusers.checks import require_choice, require_readable_version
 from fc_diffusers.creases.edges import resize
 from fc_diffusers.data.photos import read_photo, to_rgb
+from fc_diffusers.data.screening import flag_photos, glance_at
 from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models.fhcvs import EmbeddingNetwork, paper_backbone
 from fc_diffusers.models.local_matcher import LocalNetwork
@@ -25,8 +26,18 @@ from fc_diffusers.models.preprocessing import CHANNELS, preprocess, tone_blind
 
 FORMAT_VERSION = 1
 _ENCODE_BATCH, _MATCH_BLOCK = 32, 192
+_BLANK_LEVELS = 2
 
 Photo = Image.Image | np.ndarray | str | Path
+
+
+def _as_pixels(photo: Photo) -> np.ndarray:
+    if isinstance(photo, str | Path):
+        photo = read_photo(Path(photo))
+    pixels = np.asarray(to_rgb(photo) if isinstance(photo, Image.Image) else photo)
+    if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
+        raise ValueError(f"a photo is a PIL image, a path or a uint8 array, not {pixels.dtype} {pixels.shape}")
+    return pixels
 
 
 class Verdict(NamedTuple):
@@ -34,12 +45,14 @@ class Verdict(NamedTuple):
     similarity: float
     threshold: float
     threshold_fmr_percent: float
+    notices: list[str]
 
     def __str__(self) -> str:
-        return (
+        verdict = (
             f"{'match' if self.match else 'no match'}: similarity {self.similarity:.3f}, "
             f"threshold {self.threshold:.3f} (FMR {self.threshold_fmr_percent:.3g}% on validation people)"
         )
+        return "; ".join([verdict, *self.notices])
 
 
 class TransformersBackbone(nn.Module):
@@ -102,11 +115,7 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     def standardize(self, photo: Photo) -> np.ndarray:
         """uint8 at the model's size, and grey if the model is tone-blind."""
-        if isinstance(photo, str | Path):
-            photo = read_photo(Path(photo))
-        pixels = np.asarray(to_rgb(photo) if isinstance(photo, Image.Image) else photo)
-        if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
-            raise ValueError(f"a photo is a PIL image, a path or a uint8 array, not {pixels.dtype} {pixels.shape}")
+        pixels = _as_pixels(photo)
         return resize(tone_blind(pixels) if self.config.tone_blind else pixels, self.config.height, self.config.width)
 
     def to_pixels(self, images: Iterable[np.ndarray]) -> Tensor:
@@ -115,7 +124,7 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     @torch.no_grad()
     def encode(self, photos: Photo | Iterable[Photo]) -> Tensor:
-        """Templates for `match`, in float32."""
+        """Templates for `match`, in float32. That of a blank photo matches nobody."""
         single = isinstance(photos, Image.Image | str | Path) or (
             isinstance(photos, np.ndarray) and (photos.ndim == 2 or photos.shape[2:] == (3,))
         )
@@ -127,6 +136,8 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
             pixels = self.to_pixels(batch).to(self.device, self.dtype)
             flips = ((), (3,), (2,), (2, 3)) if self.config.reads_flips else ((),)
             templates.append(torch.cat([F.normalize(self(pixels.flip(sides)).float()) for sides in flips], dim=1))
+            # Or any two failed captures would be one person.
+            templates[-1][[np.ptp(image, axis=(0, 1)).max() <= _BLANK_LEVELS for image in batch]] = 0
         self.train(was_training)
         if not templates:
             raise ValueError("there are no photos to compare")
@@ -151,5 +162,8 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         """Whether two photos show one person, at the calibrated threshold."""
         if (threshold := self.config.threshold) is None:
             raise ValueError("this verifier has no threshold: `compare` gives its scores, and training calibrates one")
-        similarity = float(self.compare(first, second)[0, 0])
-        return Verdict(similarity >= threshold, similarity, threshold, 100 * self.config.threshold_fmr)
+        photos = [_as_pixels(first), _as_pixels(second)]
+        similarity = float(self.compare(*photos)[0, 0])
+        flags = (flag_photos([glance_at(Image.fromarray(photo))], [""])[0] for photo in photos)
+        notices = [f"the {which} photo: {flag}" for which, flag in zip(("first", "second"), flags, strict=True) if flag]
+        return Verdict(similarity >= threshold, similarity, threshold, 100 * self.config.threshold_fmr, notices)

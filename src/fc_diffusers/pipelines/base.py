@@ -33,6 +33,8 @@ class BundledPipeline(HubMixin, DiffusionPipeline):
 def draw_seeds(generator: Generators, count: int) -> list[int]:
     """A seed for each image, so that how images are batched cannot change them."""
     generators: Sequence[torch.Generator | None] = generator if isinstance(generator, list) else [generator] * count
+    if not all(each is None or isinstance(each, torch.Generator) for each in generators):
+        raise ValueError(f"generator must be a torch.Generator, such as torch.manual_seed(0), not {generator!r}")
     if len(generators) != count:
         raise ValueError(f"got {len(generators)} generators for {count} images")
     return [int(torch.randint(2**62, (), generator=g, device=g.device if g else "cpu")) for g in generators]

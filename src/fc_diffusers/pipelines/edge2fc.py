@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from diffusers import ImagePipelineOutput, ModelMixin
+from diffusers import ImagePipelineOutput, UNet2DModel
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
@@ -16,13 +16,15 @@ from fc_diffusers.creases.drawing import PromptFormat
 from fc_diffusers.creases.identity import Identity
 from fc_diffusers.creases.prompt import Prompt
 from fc_diffusers.creases.seeds import derive_seed
+from fc_diffusers.creases.tones import list_tones
 from fc_diffusers.models.bridge_ends import BridgeEnds, to_tensor
 from fc_diffusers.models.capture import PARTS, CaptureModel, retake
+from fc_diffusers.models.crease_unet import CreaseUNet
 from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.models.spectrum import skin_spectrum
 from fc_diffusers.models.spots import paint_spots
 from fc_diffusers.pipelines.base import FORMAT_VERSION, OUTPUT_TYPES, BundledPipeline, draw_seeds, format_output, seeded
-from fc_diffusers.pipelines.inputs import list_prompts, list_tones
+from fc_diffusers.pipelines.inputs import list_prompts
 from fc_diffusers.schedulers.bbdm import BBDMScheduler, Generators
 
 
@@ -55,7 +57,7 @@ class Edge2FCPipeline(BundledPipeline):
 
     def __init__(
         self,
-        unet: ModelMixin,
+        unet: CreaseUNet | UNet2DModel,
         scheduler: BBDMScheduler,
         skin: SkinModel | None = None,
         capture: CaptureModel | None = None,
@@ -86,7 +88,7 @@ class Edge2FCPipeline(BundledPipeline):
         num_inference_steps: int | None = None,
         num_images_per_prompt: int = 1,
         skin_tone: Any = None,
-        capture: bool | Mapping[str, float] = True,
+        capture: bool | float | Mapping[str, float] = True,
         generator: Generators = None,
         batch_size: int = 16,
         output_type: str = "pil",
@@ -99,8 +101,8 @@ class Edge2FCPipeline(BundledPipeline):
                 in [0, 1], of any size.
             num_images_per_prompt: A prompt's images are mates, and adjacent in the output.
             skin_tone: One colour, or one for each prompt: (r, g, b) from 0 to 255, or text such as `#8d5524`.
-            capture: True varies mates as real ones vary. A mapping such as `{"pose": 0.5, "light": 0}` scales parts
-                of that (see `CaptureAmounts`). False varies them only as the paper does.
+            capture: True varies mates as real ones vary. A number scales that, and a mapping such as
+                `{"pose": 0.5, "light": 0}` scales its parts. False varies them only as the paper does.
             generator: One, or one for each image. It draws the people for bare maps, and new images of the same
                 people for `Prompt`s.
             batch_size: Images in one network pass. It changes nothing but rounding.
@@ -112,16 +114,18 @@ class Edge2FCPipeline(BundledPipeline):
         if not given:
             raise ValueError("there are no prompts")
         draws = draw_seeds(generator, len(given) * num_images_per_prompt)
-        tones = None if skin_tone is None else list_tones(skin_tone, len(given))
+        tones = None if skin_tone is None else list_tones(skin_tone)
+        if tones is not None and len(tones) not in (1, len(given)):
+            raise ValueError(f"got {len(tones)} skin tones for {len(given)} prompts")
 
-        amounts = None if capture is False else CaptureAmounts.of({} if capture is True else capture)
+        amounts = None if capture is False else CaptureAmounts.of(capture)
 
         wanted = []
         for index, item in enumerate(given):
             own_draws = draws[index * num_images_per_prompt : (index + 1) * num_images_per_prompt]
             prompt = item if isinstance(item, Prompt) else Prompt(Identity(index, own_draws[0]), edge_map=item)
             if tones is not None:
-                prompt = replace(prompt, identity=replace(prompt.identity, tone=tones[index]))
+                prompt = replace(prompt, identity=replace(prompt.identity, tone=tones[index % len(tones)]))
             repeats = [prompt.seed, *(derive_seed(prompt.seed, repeat) for repeat in range(1, num_images_per_prompt))]
             for repeat, seed in enumerate(repeats if generator is None else own_draws):
                 wanted.append((prompt, seed, bool(prompt.sample or repeat)))
@@ -137,6 +141,8 @@ class Edge2FCPipeline(BundledPipeline):
     @torch.no_grad()
     def render(self, shots: Sequence[Shot], num_inference_steps: int | None, amounts: CaptureAmounts | None) -> Tensor:
         """One batch, (B, 3, H, W) in [0, 1]."""
+        if not isinstance(self.scheduler, BBDMScheduler):
+            raise ValueError(f"a bridge needs a BBDMScheduler, not a {type(self.scheduler).__name__}")
         device, generators = self._execution_device, seeded([shot.seed for shot in shots])
         # What mates share is drawn once.
         people = list(dict.fromkeys((shot.identity.seed, shot.identity.tone) for shot in shots))

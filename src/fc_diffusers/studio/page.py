@@ -1,11 +1,13 @@
 """The studio's page."""
 
 import html
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
-from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
@@ -13,11 +15,11 @@ import gradio as gr
 from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.creases.identity import MIXES
 from fc_diffusers.creases.prompt import VARIATIONS
+from fc_diffusers.creases.tones import as_tone
 from fc_diffusers.data.sheets import contact_sheet
 from fc_diffusers.models.verifier import ForeheadVerifier
 from fc_diffusers.pipelines.crease_prompts import CreasePromptPipeline
 from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline
-from fc_diffusers.pipelines.inputs import list_tones
 from fc_diffusers.studio.sketch import Sketch
 from fc_diffusers.synthesis.generate import generate
 
@@ -52,14 +54,14 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
                 depth = gr.Slider(0.05, 1, 0.5, step=0.05, label="Depth of a new crease", scale=2)
                 finish, clear = gr.Button("Finish crease", min_width=90), gr.Button("Clear creases", min_width=90)
             with gr.Row(equal_height=True):
-                keep = gr.Button("Keep this identity")
+                keep, forget = gr.Button("Keep this identity"), gr.Button("Forget those kept")
                 folder = gr.Textbox("studio-set", label="Folder for the set", scale=2)
                 export = gr.Button("Export set", variant="primary")
             status = gr.Textbox(label="Status", interactive=False)
         with gr.Column(scale=1):
             roll = gr.Button("Roll a new identity", variant="primary")
             with gr.Row():
-                seed = gr.Number(0, label="Seed", precision=0, minimum=0, min_width=130)
+                seed = gr.Number(0, label="Seed", precision=0, min_width=130)
                 mix = gr.Dropdown(list(MIXES), label="Creases", min_width=130)
                 tone = gr.ColorPicker(label="Skin tone", min_width=130, visible=pipe.skin is not None)
                 variation = gr.Dropdown(list(VARIATIONS), label="Variation", min_width=130)
@@ -87,7 +89,7 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
             return current
         # The picker gives either a name that Pillow reads, or `rgba(...)` with fractions.
         parts = [float(part) for part in re.findall(r"[\d.]+", colour)[:3]] if colour.startswith("rgb") else colour
-        return edit(current, tone=list_tones(parts, 1)[0])
+        return edit(current, tone=as_tone(parts))
 
     def click(current: Sketch, tool: str, event: gr.SelectData) -> Sketch:
         return _TOOLS[tool](current, (event.index[0], event.index[1]))
@@ -100,8 +102,11 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
         if not folder.strip():
             raise ValueError("Name a folder for the set.")
         people = add(current, people)[0]
-        out = generate(Path(folder.strip()), people, _MATES, variation=variation, model=model, capture=capture(values))
-        return f"Wrote {len(people) * _MATES} images to {out.resolve()}"
+        try:
+            out = generate(folder.strip(), people, _MATES, variation=variation, model=model, capture=capture(values))
+        except FileExistsError:
+            return f"Nothing was written: {folder} holds something else, so name another folder"
+        return f"{len(people) * _MATES} images are in {out.resolve()}"
 
     for triggers, change, inputs in (
         ([page.load, seed.change, mix.change], new, [seed, mix]),
@@ -116,6 +121,7 @@ def _identities_tab(model: str, page: gr.Blocks) -> None:
     roll.click(lambda seed: (seed or 0) + 1, seed, seed)
     gr.on([seed.change, mix.change], lambda: None, None, tone)  # a new identity has its own
     keep.click(add, [sketch, kept], [kept, status])
+    forget.click(lambda: ((), "Kept for the set: 0"), None, [kept, status])
     export.click(_explained(write), [sketch, kept, folder, *settings], status)
 
 
@@ -135,11 +141,8 @@ def _comparing_tab(name: str) -> None:
     button.click(_explained(compare), photos, verdict)
 
 
-def build_page(model: str, verifier: str) -> gr.Blocks:
-    # Uploaded photos leave Gradio's cache within the hour, or when the studio stops.
-    with gr.Blocks(
-        title="fc-diffusers studio", analytics_enabled=False, fill_width=True, delete_cache=(600, 3000)
-    ) as page:
+def _build_page(model: str, verifier: str) -> gr.Blocks:
+    with gr.Blocks(title="fc-diffusers studio", analytics_enabled=False, fill_width=True) as page:
         gr.Markdown("### fc-diffusers studio\nFor research only. Nothing here leaves this machine.")
         with gr.Tab("Identities"):
             _identities_tab(model, page)
@@ -148,12 +151,16 @@ def build_page(model: str, verifier: str) -> gr.Blocks:
     return page
 
 
-def serve(model: str, verifier: str, port: int | None, wait: bool = True) -> gr.Blocks:
-    """On loopback, whatever Gradio's environment variables say, and with no fonts from other hosts."""
-    page, theme = build_page(model, verifier), gr.themes.Default(font=["system-ui"], font_mono=["monospace"])
-    private = {"server_name": "127.0.0.1", "share": False, "ssr_mode": False, "enable_monitoring": False}
-    page.launch(server_port=port, theme=theme, footer_links=[], prevent_thread_lock=True, quiet=True, **private)
-    print(f"The studio is at {page.local_url}; Ctrl+C stops it", flush=True)
-    if wait:
-        page.block_thread()
-    return page
+@contextmanager
+def serving(model: str, verifier: str, port: int | None) -> Iterator[str]:
+    """Yields the page's address: on loopback, whatever Gradio's environment variables say. Uploads end with it."""
+    with TemporaryDirectory(prefix="fc-diffusers-studio-") as uploads:
+        os.environ["GRADIO_TEMP_DIR"] = uploads
+        # Gradio's own fonts come from another host.
+        page, theme = _build_page(model, verifier), gr.themes.Default(font=["system-ui"], font_mono=["monospace"])
+        private = {"server_name": "127.0.0.1", "share": False, "ssr_mode": False, "enable_monitoring": False}
+        page.launch(server_port=port, theme=theme, footer_links=[], prevent_thread_lock=True, quiet=True, **private)
+        try:
+            yield page.local_url
+        finally:
+            page.close(verbose=False)

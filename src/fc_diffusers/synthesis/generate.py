@@ -1,11 +1,13 @@
 """Identities to prompts to images to shards."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -29,6 +31,7 @@ from fc_diffusers.synthesis.plan import make_plan
 # Part of the stored format: resuming finds a shard's images by it.
 IMAGES_PER_SHARD = 1024
 _SHEET_PEOPLE, _SHEET_MATES = 12, 5
+logger = logging.getLogger(__name__)
 
 
 def generate(
@@ -43,6 +46,7 @@ def generate(
     source_model: str | Path | None = None,
     photos: str | Path | None = None,
     capture: Mapping[str, float] | None = None,
+    skin_tone: Any = None,
     batch_size: int | None = None,
     device: str | None = None,
     distributed: bool = False,
@@ -57,10 +61,11 @@ def generate(
     if batch_size is not None:
         require_at_least(1, batch_size=batch_size)
     plan = make_plan(
-        identities, images_per_identity, seed, preset, variation, model, steps, source_model, photos, capture
+        identities, images_per_identity, seed, preset, variation, model, steps, source_model, photos, capture, skin_tone
     )
     fingerprint = plan.fingerprint()
     if is_finished(out, GENERATED, fingerprint):
+        logger.warning("notice: %s was finished already, and is unchanged", out)
         return out
 
     # torch takes seconds to import, so refusals come first.

@@ -13,6 +13,7 @@ from fc_diffusers.creases.drawing import DRAWING_VERSION
 from fc_diffusers.creases.identity import MIXES, Identity, draw_identities, identities_without_curves
 from fc_diffusers.creases.prompt import VARIATIONS
 from fc_diffusers.creases.seeds import derive_seed
+from fc_diffusers.creases.tones import Tone, list_tones
 from fc_diffusers.data.people import People
 from fc_diffusers.defaults import DIFFEDGES_MODEL, EDGE2FC_MODEL, IDENTITIES
 from fc_diffusers.hub.checkpoints import PipelineFiles, weights_hash
@@ -36,6 +37,7 @@ class Plan:
     source_model: The DDPM that draws identities, for the presets that have one.
     capture: How much mates differ, or None where they differ only as in the paper.
     given: The caller's own identities, if they are not to be drawn.
+    tones: Skin tones that identities take in turn, if they are not to be drawn.
     photos: The real people of SS-PermuteAug.
     """
 
@@ -48,6 +50,7 @@ class Plan:
     capture: CaptureAmounts | None
     photos: People | None
     given: tuple[Identity, ...]
+    tones: list[Tone]
 
     @property
     def shares(self) -> list[tuple[Part, int]]:
@@ -67,7 +70,8 @@ class Plan:
                 identities = draw_identities(part.source, self.seed, self.model.crease_model)
             else:
                 identities = identities_without_curves(self.seed, part.source)
-            for identity in islice(identities, count):
+            for number, identity in enumerate(islice(identities, count)):
+                identity = replace(identity, tone=self.tones[number % len(self.tones)]) if self.tones else identity
                 yield from (Job(part, identity, sample) for sample in range(part.images_per_identity))
 
     def identity_name(self, job: Job) -> str:
@@ -83,6 +87,7 @@ class Plan:
         return parts | {
             "identities": self.identities,
             "given": derive_seed(json.dumps([each.to_dict() for each in self.given])) if self.given else None,
+            "skin_tone": self.tones or None,
             "seed": self.seed,
             "steps": self.steps,
             "capture": self.capture and asdict(self.capture),
@@ -104,6 +109,7 @@ def make_plan(
     source_model: str | Path | None,
     photos: str | Path | None,
     capture: Mapping[str, float] | None,
+    skin_tone: Any,
 ) -> Plan:
     """Check `generate`'s arguments, and fill in their defaults."""
     require_choice(PRESETS, preset=preset)
@@ -126,15 +132,19 @@ def make_plan(
         ("model", model, True, permutes),
         ("source_model", source_model, sources & {"ddpm", "diffedges"}, "ddpm" in sources),
         ("photos", photos, "photos" in sources, "photos" in sources),
+        ("skin_tone", skin_tone, not permutes, False),
         ("capture", capture or None, chosen.capture, False),
     ):
         if (needed and value is None) or (value is not None and not applies):
             raise ValueError(f"the preset {preset} {'needs' if needed else 'does not use'} --{name.replace('_', '-')}")
 
     bridge = PipelineFiles.locate(model or EDGE2FC_MODEL, "PermuteAugPipeline" if permutes else "Edge2FCPipeline")
+    tones = [] if skin_tone is None else list_tones(skin_tone)
     if chosen.capture and bridge.crease_model is None:  # the paper's model
-        if capture or sources == {"fitted"}:
-            raise ValueError(f"{bridge.name} was trained with the paper's preset, which fits no creases or captures")
+        if capture or tones or sources == {"fitted"}:
+            raise ValueError(
+                f"{bridge.name} was trained with the paper's preset, which fits no creases, tones or captures"
+            )
         chosen = PRESETS["bspline-fc"]
     parts = [
         Part(part.source, variation or part.variation, int(images_per_identity or part.images_per_identity))
@@ -161,6 +171,7 @@ def make_plan(
         amounts,
         people,
         given,
+        tones,
     )
     if plan.images > MOST_IMAGES:
         raise ValueError(f"{plan.images:,} images are over the limit of {MOST_IMAGES:,} a set: use several seeds")

@@ -109,7 +109,7 @@ def train(objective: Objective, settings: TrainingSettings, folder: Path, resume
     )
     batches = zip(indices, loader, strict=True)
     steps = range(done + 1, settings.max_train_steps + 1)
-    progress = tqdm(steps, "Training", settings.max_train_steps, initial=done, disable=not accelerator.is_main_process)
+    progress = tqdm(steps, folder.name, settings.max_train_steps, initial=done, disable=not accelerator.is_main_process)
     recent: list[float] = []
     for step in progress:
         total = torch.zeros((), device=accelerator.device)

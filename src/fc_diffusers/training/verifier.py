@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import AutoModel
 
 from fc_diffusers.data.people import People
 from fc_diffusers.models.adaface import AdaFace, focal_loss
+from fc_diffusers.models.pretrained import load_vision_model
 from fc_diffusers.models.verifier import ForeheadVerifier
 from fc_diffusers.training.augment import recapture
 from fc_diffusers.training.loop import Batch
@@ -61,9 +61,9 @@ RECIPES = {
 def build_verifier(recipe: VerifierRecipe, tone_blind: bool) -> ForeheadVerifier:
     if recipe.pretrained is None:
         return ForeheadVerifier(**recipe.config, tone_blind=tone_blind)
-    pretrained, report = AutoModel.from_pretrained(recipe.pretrained, output_loading_info=True)
+    pretrained = load_vision_model(recipe.pretrained, "the verifier's backbone")
     config = pretrained.config.to_diff_dict()
-    if report["missing_keys"] or "hidden_sizes" not in config:
+    if "hidden_sizes" not in config:
         raise ValueError(
             f"{recipe.pretrained} is not a convolutional transformers checkpoint, like microsoft/resnet-18"
         )
