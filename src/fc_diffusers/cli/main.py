@@ -1,21 +1,14 @@
 """Synthetic forehead-crease identities, and verifiers measured on them."""
 
 import argparse
-import json
-import os
-import signal
-import sys
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from fc_diffusers import __version__
 from fc_diffusers.amounts import CaptureAmounts
+from fc_diffusers.cli import commands
 from fc_diffusers.cli.errors import one_line_errors
-from fc_diffusers.cli.tables import align, format_quality, format_rates
 from fc_diffusers.defaults import (
     AUDITED_IDENTITIES,
     DIFFEDGES_MODEL,
@@ -27,103 +20,6 @@ from fc_diffusers.defaults import (
 )
 from fc_diffusers.synthesis.presets import PRESETS
 
-# Each command imports what it needs as it starts, which keeps `--help` and wrong arguments instant.
-
-
-def generate(capture: list[tuple[str, float]], **options: Any) -> None:
-    """Write a dataset of new identities, with a card and a contact sheet. Run it again to resume."""
-    from fc_diffusers.data.sets import SHEET_NAME
-    from fc_diffusers.synthesis.generate import generate
-
-    out = generate(**options, capture=dict(capture), distributed=int(os.getenv("WORLD_SIZE", "1")) > 1)
-    if os.getenv("RANK", "0") == "0":
-        print(f"The set is in {out}; see {out / SHEET_NAME}")
-
-
-def prepare(photos: Path, out: Path) -> None:
-    """Check a folder of photos, extract their edges, and write a dataset and a preview."""
-    from fc_diffusers.data.folders import read_manifest
-    from fc_diffusers.data.prepare import prepare
-    from fc_diffusers.data.sets import PREVIEW_NAME
-
-    counts = (read_manifest(prepare(photos, out)) or {})["settings"]
-    print(f"{counts['photos']} photos of {counts['identities']} identities are in {out}; see {out / PREVIEW_NAME}")
-
-
-def verify(first: Path, second: Path, model: str, as_json: bool) -> None:
-    """Say whether two forehead crops show the same person. For research only."""
-    from fc_diffusers.data.photos import read_photo
-
-    photos = read_photo(first), read_photo(second)
-    from fc_diffusers.models.verifier import ForeheadVerifier
-
-    verdict = ForeheadVerifier.from_pretrained(model).verify(*photos)
-    print(json.dumps(verdict._asdict()) if as_json else verdict)
-
-
-def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> None:
-    """Error rates from a score file: the authors' six columns, or a CSV with a header."""
-    from fc_diffusers.evaluation.score_files import read_scores
-
-    pairs = read_scores(file, scores, notify=lambda notice: print(f"notice: {notice}", file=sys.stderr))
-    summary = pairs.summary()
-    if plot is not None:
-        from fc_diffusers.evaluation.plots import det_plot
-
-        det_plot({file.name: [pairs.metrics]}).savefig(plot)
-    print(json.dumps(summary) if as_json else format_rates({"Scores": summary}))
-
-
-def evaluate(as_json: bool, **options: Any) -> None:
-    """Measure a set's realism and audit its identities. A generated set gets the results on its card."""
-    from fc_diffusers.evaluation.audit_report import audit_rows
-    from fc_diffusers.evaluation.quality import evaluate_set
-
-    results = evaluate_set(**options)
-    legend = "Brackets run from the 5th to the 95th percentile, around the median."
-    if not options["training"]:
-        legend += "\nOnly the --real photos were searched; if the generator learned from others, give --training."
-    table = align([("Identity audit", "This set", "Real people"), *audit_rows(results["audit"])])
-    print(json.dumps(results) if as_json else f"{format_quality(results)}\n\n{table}\n\n{legend}")
-
-
-def experiment(dry_run: bool, **options: Any) -> None:
-    """Make the paper's tables and figures for your data, as one HTML report. Run it again to resume."""
-    from fc_diffusers.experiments.design import Experiment
-    from fc_diffusers.experiments.run import describe_work, run_experiment
-
-    design = Experiment.from_options(**options)
-    print(describe_work(design), flush=True)
-    if not dry_run:
-        print(f"The report is {run_experiment(design)}")
-
-
-def convert(checkpoint: Path, out: Path, data_credit: str) -> None:
-    """Turn the authors' Edge2FC or FHCVS checkpoint into a model that this package loads."""
-    from fc_diffusers.convert.checkpoint import convert_checkpoint
-
-    print(f"The model is in {convert_checkpoint(checkpoint, out, data_credit)}")
-
-
-def publish(**options: Any) -> None:
-    """Upload a model or a set to the Hugging Face Hub, in private unless you say otherwise."""
-    from fc_diffusers.data.publishing import publish
-
-    print(f"Published at {publish(**options)}")
-
-
-def studio(**options: Any) -> None:
-    """Draw identities and compare photos in a web page that only this machine can open."""
-    if find_spec("gradio") is None:
-        raise ValueError('the studio needs Gradio: in the checkout, run pip install ".[studio]"')
-    from fc_diffusers.studio.page import serving
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed then too
-    with serving(**options) as address, suppress(KeyboardInterrupt):
-        print(f"The studio is at {address}; Ctrl+C stops it", flush=True)
-        while True:
-            time.sleep(1)
-
 
 def name_and_amount(text: str) -> tuple[str, float]:
     name, amount = text.split("=")
@@ -133,16 +29,16 @@ def name_and_amount(text: str) -> tuple[str, float]:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fc-diffusers", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[..., None], prints_json: bool = False) -> Callable[..., Any]:
-        subparser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         if prints_json:
             subparser.add_argument("--json", action="store_true", dest="as_json", help="print the result as JSON")
         return subparser.add_argument
 
-    add = command(generate)
+    add = command(commands.generate)
     add("out", type=Path, metavar="OUT", help="a new or empty folder")
     add("--identities", type=int, metavar="N", help=f"default: {IDENTITIES}")
     add("--images-per-identity", type=int, metavar="K", help="default: the preset's, which is 10 for `default`")
@@ -170,11 +66,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--batch-size", type=int, metavar="N", help="changes only speed and memory")
     add("--device", help="default: a GPU if there is one")
 
-    add = command(prepare)
+    add = command(commands.prepare)
     add("photos", type=Path, metavar="PHOTOS", help="forehead crops, flat or in a folder for each identity")
     add("out", type=Path, metavar="OUT", help="a new or empty folder")
 
-    add = command(verify, prints_json=True)
+    add = command(commands.verify, prints_json=True)
     add("first", type=Path, metavar="A")
     add("second", type=Path, metavar="B")
     add(
@@ -184,12 +80,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="a bundled name, a folder or a Hub id (default: %(default)s)",
     )
 
-    add = command(score, prints_json=True)
+    add = command(commands.score, prints_json=True)
     add("file", type=Path, metavar="FILE")
     add("--scores", choices=("similarity", "distance"), help="which way scores point, if the header does not say")
     add("--plot", type=Path, metavar="PNG", help="also draw the DET curve")
 
-    add = command(evaluate, prints_json=True)
+    add = command(commands.evaluate, prints_json=True)
     add("folder", type=Path, metavar="SET", help="a generated set, or a folder of images")
     add("--real", type=Path, nargs="+", required=True, metavar="PHOTOS", help="real people, to compare with")
     add(
@@ -209,7 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="of each side, for features (default: %(default)s)",
     )
 
-    add = command(experiment)
+    add = command(commands.experiment)
     add("out", type=Path, metavar="OUT", help="a new folder, or this experiment's own")
     add("--train", type=Path, required=True, metavar="DIR", help="real photos, by identity")
     add("--test", type=Path, required=True, metavar="DIR", help="other people")
@@ -231,20 +127,20 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--dry-run", action="store_true", help="only say what would run")
 
-    add = command(convert)
+    add = command(commands.convert)
     add("checkpoint", type=Path, metavar="CHECKPOINT")
     add("out", type=Path, metavar="OUT", help="a new or empty folder")
     add(
         "--data-credit", default="", metavar="TEXT", help="the source and licence of its training photos, for the cards"
     )
 
-    add = command(publish)
+    add = command(commands.publish)
     add("folder", type=Path, metavar="FOLDER")
     add("repo_id", metavar="REPO_ID", help="user/name")
     add("--public", action="store_false", dest="private")
     add("--allow-real-photos", action="store_true", help="needed for a set that holds real people")
 
-    add = command(studio)
+    add = command(commands.studio)
     add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
     add("--verifier", default=VERIFIER_MODEL, metavar="M", help="default: %(default)s")
     add("--port", type=int, help="default: 7860, or the next that is free")

@@ -95,19 +95,16 @@ def audit_identities(
     samples["tone"] = {"synthetic": tones["synthetic"][_firsts(synthetic)], "real": _tones(training)}
     for side, people in (("synthetic", synthetic), ("real", real)):
         first_of = _firsts(people)[np.unique(people.identities, return_inverse=True)[1]]
-        samples["tone_change"][side] = np.linalg.norm(tones[side] - tones[side][first_of], axis=1)[
-            first_of != np.arange(len(people))
-        ]
+        changes = np.linalg.norm(tones[side] - tones[side][first_of], axis=1)
+        samples["tone_change"][side] = changes[first_of != np.arange(len(people))]
 
     samples["impostor"]["synthetic"], samples["mated"]["synthetic"] = _first_against_mates(verifier, synthetic)
     # Where roles say which pairs make a fair test, photos without one are left out.
     compared = real.select(real.roles != "") if (real.roles != "").any() else real
     compared = compared.only([compared.roster[index] for index in at_most(_MOST_REAL // 4, len(compared.roster))])
     scored = score_people(verifier.compare, compared)
-    samples["impostor"]["real"], samples["mated"]["real"] = (
-        scored.scores[~scored.genuine],
-        scored.scores[scored.genuine],
-    )
+    samples["impostor"]["real"] = scored.scores[~scored.genuine]
+    samples["mated"]["real"] = scored.scores[scored.genuine]
 
     searched = training.select(np.isin(np.arange(len(training)), at_most(_MOST_REAL, len(training))))
     gallery, textures = verifier.encode(searched.images), signatures(searched.images)
