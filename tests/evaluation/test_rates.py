@@ -81,3 +81,15 @@ def test_the_threshold_gives_the_rates_that_it_is_reported_for():
     threshold = metrics.threshold_at_fmr(0.02)
     assert (impostor >= threshold).mean() <= 0.02
     assert (genuine >= threshold).mean() == pytest.approx(metrics.tmr_at_fmr(0.02))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("offset", "spread"), [(0, 1), (1e6, 0.1), (0, 1e-30), (0, 1e30), (5, 0)])
+def test_rates_are_exact_at_any_scale(dtype, offset, spread):
+    rng = np.random.default_rng(0)
+    genuine, impostor = ((offset + spread * rng.normal(mean, 1, 300)).astype(dtype) for mean in (1, 0))
+    impostor[:9], impostor[-2:] = genuine[:9], (np.inf, -np.inf)
+    for scores in (genuine, np.r_[genuine, np.array([np.inf, -np.inf], dtype)]):
+        metrics = verification_metrics(scores, impostor)
+        expected = [[(impostor >= each).mean(), (impostor > each).mean()] for each in np.unique(scores)]
+        np.testing.assert_allclose(metrics.fmr[1:-1], np.ravel(expected))

@@ -9,7 +9,9 @@ from fc_diffusers.checks import require_fraction
 
 # With fewer false matches than this to count, an FMR cannot be told from 0 (the rule of three).
 MIN_FALSE_MATCHES = 3
-_CHUNK = 1 << 20
+_CHUNK = 1 << 19
+# Keeps the grid of cells within what float32 can compute.
+_FAR = 1e15
 
 
 @dataclass(frozen=True)
@@ -54,17 +56,41 @@ def crossing(fmr: np.ndarray, fnmr: np.ndarray) -> float:
     return float(fmr[after - 1] + share * (fmr[after] - fmr[after - 1]))
 
 
-def _sorted_scores(scores: np.ndarray, name: str) -> np.ndarray:
-    ordered = np.sort(scores)
-    if np.isnan(ordered[-1]):  # NaN sorts last
+def _refuse_nan(scores: np.ndarray, name: str) -> np.ndarray:
+    if np.isnan(scores.max()):
         raise ValueError(f"the {name} scores contain NaN")
-    return ordered
+    return scores
+
+
+def _count_below(impostor: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """How many scores lie below each threshold, and how many at or below it: (thresholds, 2).
+
+    Scores are tallied in a fine grid of cells. Only the few that share a cell with a threshold need sorting.
+    """
+    first, last = thresholds[[0, -1]].clip(-_FAR, _FAR).tolist()
+    margin = max((last - first) / 64, 1 / _FAR)
+    low, high = first - margin, last + margin
+    scale = min(32 * len(thresholds), _CHUNK) / (last - first + 2 * margin)
+
+    def cells(scores: np.ndarray) -> np.ndarray:
+        return ((scores.clip(low, high) - low) * scale).astype(np.intp)
+
+    own_cells, size = cells(thresholds), int(cells(np.array([np.inf], thresholds.dtype))[0]) + 1
+    shared = np.bincount(own_cells, minlength=size) > 0
+    tally, below = np.zeros(size, np.int64), np.zeros((len(thresholds), 2), np.int64)
+    for start in range(0, impostor.size, _CHUNK):
+        chunk = _refuse_nan(impostor[start : start + _CHUNK].astype(thresholds.dtype, copy=False), "impostor")
+        places = cells(chunk)
+        tally += np.bincount(places, minlength=size)
+        close = np.sort(chunk[shared.take(places)])
+        below += np.stack([close.searchsorted(thresholds, "left"), close.searchsorted(thresholds, "right")], axis=1)
+    return below + np.where(shared, 0, tally).cumsum()[own_cells, None]
 
 
 def verification_metrics(genuine: ArrayLike, impostor: ArrayLike) -> VerificationMetrics:
     """Exact rates from similarity scores; negate distances first.
 
-    The curve turns only at genuine scores, so impostors are just counted against those, a cache-sized chunk at a time.
+    The curve turns only at genuine scores, so impostors are just counted against those.
     """
     genuine, impostor = np.ravel(genuine), np.ravel(impostor)
     if not genuine.size:
@@ -72,13 +98,8 @@ def verification_metrics(genuine: ArrayLike, impostor: ArrayLike) -> Verificatio
     if not impostor.size:
         raise ValueError("there are no impostor pairs: error rates need at least two identities")
     dtype = np.result_type(genuine, impostor, np.float32)
-    thresholds, counts = np.unique(_sorted_scores(genuine.astype(dtype), "genuine"), return_counts=True)
-    impostors_below = np.zeros((len(thresholds), 2), np.int64)
-    for start in range(0, impostor.size, _CHUNK):
-        chunk = _sorted_scores(impostor[start : start + _CHUNK].astype(dtype, copy=False), "impostor")
-        impostors_below += np.stack(
-            [chunk.searchsorted(thresholds, "left"), chunk.searchsorted(thresholds, "right")], 1
-        )
+    thresholds, counts = np.unique(_refuse_nan(genuine.astype(dtype), "genuine"), return_counts=True)
+    impostors_below = _count_below(impostor, thresholds)
     genuine_below = np.stack([counts.cumsum() - counts, counts.cumsum()], axis=1)
     fmr = (impostor.size - np.r_[0, impostors_below.ravel(), impostor.size]) / impostor.size
     fnmr = np.r_[0, genuine_below.ravel(), genuine.size] / genuine.size
