@@ -79,6 +79,7 @@ def test_the_curriculum_adds_people_keeps_its_budget_and_fine_tunes_the_best_cyc
 
 def test_a_curriculum_resumes_exactly(photos, synthetic, tmp_path):
     options = {"train_data_dir": photos, "synthetic_data_dir": synthetic, "preset": "quick", "max_train_steps": 12}
+    options["mixed_precision"] = "bf16"
     whole = train(tmp_path, **options, identities_per_cycle=5)
     weights = (tmp_path / "diffusion_pytorch_model.safetensors").read_bytes()
     for stage in ("cycle-2", "fine-tune"):

@@ -147,6 +147,8 @@ def train(objective: Objective, settings: TrainingSettings, folder: Path, resume
     for tracker in accelerator.trackers:
         tracker.finish()
     accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
+    # Or accelerate would pass over this model in a later stage, and train it without mixed precision.
+    vars(objective.model).pop("_is_accelerate_prepared", None)
     if settings.ema_decay:
         ema.copy_to(parameters)
 
