@@ -31,7 +31,7 @@ from fc_diffusers.training.verifier_run import start_trainer, train_verifier
 
 # Rough seconds for one step or image on one core that convolves at REFERENCE_GFLOPS.
 REFERENCE_GFLOPS = 500
-_STEP_SECONDS = {"quick": 0.13, "local": 0.13, "paper": 2.7, "ddpm": 0.06, "permuteaug": 0.12}
+_STEP_SECONDS = {"quick": 0.09, "local": 0.12, "paper": 2.7, "ddpm": 0.06, "permuteaug": 0.15}
 _IMAGE_SECONDS, _FEATURE_SECONDS, _START_SECONDS = 0.006, 0.1, 4
 
 
