@@ -60,13 +60,13 @@ def test_verify(photos, tmp_path, capsys):
         ("score,genuine\n", lambda p, g, d: f"{d},{p == g}", ["--scores", "distance"], ""),
     ],
 )
-def test_score_reads_each_format_and_says_what_it_inferred(tmp_path, capsys, header, line, flags, notice):
+def test_score_reads_each_format_and_says_what_it_inferred(tmp_path, capsys, caplog, header, line, flags, notice):
     (tmp_path / "scores").write_text(header + "\n".join(line(*pair) for pair in PAIRS), encoding="utf-8")
     run("score", tmp_path / "scores", "--json", *flags)
     output = capsys.readouterr()
     assert json.loads(output.out)["eer_percent"] == 25
-    assert notice in output.err
-    assert bool(notice) == bool(output.err)
+    assert notice in caplog.text
+    assert bool(notice) == bool(caplog.text)
 
 
 def test_score_prints_unresolved_rates_as_such_and_plots(tmp_path, capsys):

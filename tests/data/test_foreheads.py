@@ -8,7 +8,7 @@ from skimage.data import astronaut
 
 from fc_diffusers import extract_edges, load_foreheads, prepare
 from fc_diffusers.data import photos as photos_module
-from fc_diffusers.data.foreheads import load_selected
+from fc_diffusers.data.foreheads import select_rows
 
 GRAY = np.add.outer(np.arange(32) * 3, np.arange(96)).astype(np.uint8)
 PHOTO = Image.fromarray(GRAY).convert("RGB")
@@ -59,9 +59,10 @@ def test_differently_saved_photos_read_alike(tmp_path):
 def test_metadata_as_spreadsheets_save_it(tmp_path, table):
     (put(tmp_path, "a.png", "b.png") / "metadata.csv").write_bytes(table.encode())
     assert load_foreheads(tmp_path)["identity"][:] == ["007", "7"]
-    assert load_selected([tmp_path], ["view=side"])[0]["file_name"][:] == ["b.png"]
+    sets = {"mine": load_foreheads(tmp_path)}
+    assert select_rows(sets, ["view=side"])["mine"]["file_name"][:] == ["b.png"]
     with pytest.raises(ValueError, match="view=back"):
-        load_selected([tmp_path], ["view=back"])
+        select_rows(sets, ["view=back"])
 
 
 @pytest.mark.parametrize(

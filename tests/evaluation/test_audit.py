@@ -78,3 +78,10 @@ def test_evaluate_keeps_one_section_on_the_card_and_the_set_whole(photos, tmp_pa
     assert (text.count("## Measured quality"), text.count("Our own note."), str(photos) in text) == (1, 1, False)
     assert len(load_foreheads(out)) == 41
     assert snapshot(generate(out, 41, 1)) == before
+
+
+@pytest.mark.parametrize(("step", "pairs"), [(1, 2 * 5 * 4), (2, 10 * 9 // 2)])
+def test_a_large_set_is_compared_in_groups_and_no_pair_counts_twice(audit, new_people, monkeypatch, step, pairs):
+    monkeypatch.setattr("fc_diffusers.evaluation.audit._IMPOSTOR_PAIRS", 40)
+    distinct = audit(new_people.images[::step], new_people.identities[::step])["distinct"]
+    assert distinct["impostor_pairs"]["synthetic"] == pairs

@@ -59,7 +59,7 @@ def test_unusable_scores_are_explained(genuine, impostor, message):
 
 def test_a_threshold_keeps_its_fmr_through_ties():
     impostor = np.float32([0] * 90 + [1] * 8 + [2] * 2)
-    assert [(impostor >= rates.threshold_at_fmr(impostor, fmr)).sum() for fmr in (0.01, 0.05, 0.1)] == [0, 2, 10]
+    assert [(impostor >= rates.lowest_threshold(impostor, fmr)).sum() for fmr in (0.01, 0.05, 0.1)] == [0, 2, 10]
 
 
 def test_resampled_eers_are_those_of_reweighted_people():

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import sys
 import time
 from contextlib import suppress
 from importlib.util import find_spec
@@ -48,7 +47,7 @@ def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> N
     """Error rates from a score file: the authors' six columns, or a CSV with a header."""
     from fc_diffusers.evaluation.score_files import read_scores
 
-    pairs = read_scores(file, scores, notify=lambda notice: print(f"notice: {notice}", file=sys.stderr))
+    pairs = read_scores(file, scores)
     summary = pairs.summary()
     if plot is not None:
         from fc_diffusers.evaluation.plots import det_plot

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -17,17 +17,23 @@ _LOCK_NAME = ".fc_diffusers.lock"
 _IGNORED = {_LOCK_NAME, f".{MANIFEST_NAME}.part", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+@contextmanager
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.part")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         partial.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with open_atomically(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:

@@ -24,6 +24,8 @@ _SPLIT_NAMES = {"train", "test", "val", "valid", "validation", "gallery", "probe
 # The authors keep a test set's gallery in `train`, and its probes in `test`.
 _ROLE_FOLDERS = ({"train": "gallery", "test": "probe"}, {"gallery": "gallery", "probe": "probe"})
 _FLAGS_TOLD = 10
+# Loaded sets, by their folders.
+Sets = dict[str | Path, datasets.Dataset]
 logger = logging.getLogger(__name__)
 
 
@@ -40,7 +42,7 @@ def load_foreheads(path: str | Path) -> datasets.Dataset:
     if not folder.exists():
         folder = download(path, "dataset", f"{path} does not exist")
     if is_set(folder):
-        return datasets.Dataset(pa.concat_tables(pq.read_table(shard) for shard in finished_shards(folder)))
+        return _read_shards(finished_shards(folder))
     if shards := sorted(folder.glob("data/train-*.parquet")):
         return _pushed_by_datasets(shards)
     photos = find_photos(folder)
@@ -66,6 +68,10 @@ def load_foreheads(path: str | Path) -> datasets.Dataset:
         logger.warning("notice: %d more photos are flagged; `prepare` shows them", len(flagged) - _FLAGS_TOLD)
     features = datasets.Features(image=datasets.Image(), **{name: datasets.Value("string") for name in columns})
     return datasets.Dataset.from_dict({"image": images, **columns}, features)
+
+
+def _read_shards(shards: Sequence[Path]) -> datasets.Dataset:
+    return datasets.Dataset(pa.concat_tables(pq.read_table(shard) for shard in shards))
 
 
 def _from_folders(folder: Path, photos: Sequence[Path]) -> dict[str, list[str]]:
@@ -97,7 +103,7 @@ def _stored(path: Path) -> tuple[dict[str, bytes | None], Glance]:
 
 
 def _pushed_by_datasets(shards: Sequence[Path]) -> datasets.Dataset:
-    rows = datasets.Dataset(pa.concat_tables(pq.read_table(shard) for shard in shards))
+    rows = _read_shards(shards)
     if not isinstance(rows.features.get("image"), datasets.Image):
         raise ValueError(f"{shards[0]} needs an `image` column, and has: {', '.join(rows.column_names)}")
     column = next((name for name in ("identity", "label") if name in rows.column_names), None)
@@ -122,17 +128,12 @@ def iter_pixels(foreheads: datasets.Dataset) -> Iterator[np.ndarray]:
         yield np.asarray(row["image"])
 
 
-def load_selected(paths: Sequence[str | Path], where: Sequence[str] = ()) -> list[datasets.Dataset]:
-    """Several sets, keeping the rows that meet every `column=value`. A set without the column is kept whole."""
-    sets = [load_foreheads(path) for path in paths]
+def select_rows(sets: Sets, where: Sequence[str]) -> Sets:
+    """The rows that meet every `column=value`. A set without the column is kept whole."""
     for condition in where:
         column, _, value = condition.partition("=")
-        if not any(column in each.column_names and value in map(str, each[column]) for each in sets):
-            raise ValueError(f"no photo in {', '.join(map(str, paths))} has {condition!r} (written as column=value)")
-        sets = [
-            each.select(np.flatnonzero(np.array(each[column][:], str) == value))
-            if column in each.column_names
-            else each
-            for each in sets
-        ]
+        met = {path: np.array(each[column][:], str) == value for path, each in sets.items() if column in each.features}
+        if not any(rows.any() for rows in met.values()):
+            raise ValueError(f"no photo in {', '.join(map(str, sets))} has {condition!r} (written as column=value)")
+        sets = sets | {path: sets[path].select(np.flatnonzero(rows)) for path, rows in met.items()}
     return sets

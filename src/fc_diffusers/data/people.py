@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fc_diffusers.creases.edges import shrink_to_cover
+
+if TYPE_CHECKING:
+    from fc_diffusers.data.foreheads import Sets
 
 # No verifier reads more, and phone photos at their own size would fill memory.
 _COVER = (224, 224)
@@ -34,13 +38,19 @@ class People:
         """One identity name is one person, in whichever of the folders it occurs.
 
         Args:
-            where: See `load_selected`.
+            where: See `select_rows`.
             cover: Larger photos are shrunk until they just have this height and width.
         """
-        from fc_diffusers.data.foreheads import iter_pixels, load_selected  # `datasets` takes a second to import
+        from fc_diffusers.data.foreheads import load_foreheads, select_rows  # `datasets` takes a second to import
+
+        return cls.of(select_rows({folder: load_foreheads(folder) for folder in folders}, where), cover)
+
+    @classmethod
+    def of(cls, sets: "Sets", cover: tuple[int, int] = _COVER) -> "People":
+        from fc_diffusers.data.foreheads import iter_pixels
 
         images, identities, names, roles = [], [], [], []
-        for folder, foreheads in zip(folders, load_selected(folders, where), strict=True):
+        for folder, foreheads in sets.items():
             columns = foreheads.column_names
             images += [shrink_to_cover(pixels, *cover) for pixels in iter_pixels(foreheads)]
             identities += foreheads["identity"][:]
@@ -56,6 +66,16 @@ class People:
     def roster(self) -> list[str]:
         """Identities, in the order in which they first occur."""
         return list(dict.fromkeys(self.identities.tolist()))
+
+    @cached_property
+    def first_of(self) -> np.ndarray:
+        """For each photo, the index of its identity's first."""
+        _, firsts, labels = np.unique(self.identities, return_index=True, return_inverse=True)
+        return firsts[labels]
+
+    @property
+    def is_first(self) -> np.ndarray:
+        return self.first_of == np.arange(len(self))
 
     def select(self, kept: np.ndarray) -> "People":
         return People(list(compress(self.images, kept)), self.identities[kept], self.names[kept], self.roles[kept])

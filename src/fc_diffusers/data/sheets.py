@@ -1,13 +1,12 @@
 """Grids of images, for people to look at."""
 
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.data.folders import open_atomically
 
 _GAP = 2
 
@@ -25,6 +24,5 @@ def contact_sheet(rows: Sequence[Sequence[Image.Image | np.ndarray]]) -> Image.I
 
 
 def save_png(image: Image.Image, path: Path) -> None:
-    content = BytesIO()
-    image.save(content, "PNG")
-    write_atomically(path, content.getvalue())
+    with open_atomically(path) as file:
+        image.save(file, "PNG")

@@ -1,5 +1,6 @@
 """The identity audit: are a set's people distinct from each other, new, and of plausible skin?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +21,7 @@ from fc_diffusers.evaluation.sampling import at_most
 from fc_diffusers.models.verifier import ForeheadVerifier
 
 _MOST_SEARCHED, _MOST_REAL = 256, 600
+_IMPOSTOR_PAIRS = 1_000_000
 # Hue in CIELAB degrees, and chroma, that skin under white light keeps to with room to spare.
 _SKIN_HUE, _SKIN_CHROMA = (15, 85), (5, 55)
 
@@ -89,16 +91,12 @@ def audit_identities(
     real_is_unseen, training = bool(len(training)), training if len(training) else real
     if len(real.roster) < 2:
         raise ValueError("the real photos show only one identity, and the audit needs at least two")
-    synthetic, copied_rows = _sample(foreheads, max_identities), _find_copies(foreheads, signatures(training.images))
-    tones = {"synthetic": _tones(synthetic), "real": _tones(real)}
-    samples: dict[str, Samples] = {name: {} for name in ("impostor", "mated", "nearest", "patch", "tone_change")}
-    samples["tone"] = {"synthetic": tones["synthetic"][_firsts(synthetic)], "real": _tones(training)}
-    for side, people in (("synthetic", synthetic), ("real", real)):
-        first_of = _firsts(people)[np.unique(people.identities, return_inverse=True)[1]]
-        changes = np.linalg.norm(tones[side] - tones[side][first_of], axis=1)
-        samples["tone_change"][side] = changes[first_of != np.arange(len(people))]
+    copied_rows = _find_copies(foreheads, signatures(training.images))
+    people = rows_by_identity(foreheads["identity"][:])
+    people = [people[index][:2] for index in at_most(max_identities, len(people))]
+    samples = {name: {"synthetic": values} for name, values in _measure_set(foreheads, people, verifier).items()}
+    samples["tone"]["real"], samples["tone_change"]["real"] = _tones(training), _tone_changes(real)
 
-    samples["impostor"]["synthetic"], samples["mated"]["synthetic"] = _first_against_mates(verifier, synthetic)
     # Where roles say which pairs make a fair test, photos without one are left out.
     compared = real.select(real.roles != "") if (real.roles != "").any() else real
     compared = compared.only([compared.roster[index] for index in at_most(_MOST_REAL // 4, len(compared.roster))])
@@ -108,25 +106,36 @@ def audit_identities(
 
     searched = training.select(np.isin(np.arange(len(training)), at_most(_MOST_REAL, len(training))))
     gallery, textures = verifier.encode(searched.images), signatures(searched.images)
-    for side, people in (("synthetic", synthetic), ("real", real)):
-        chosen = _firsts(people)[at_most(_MOST_SEARCHED, len(people.roster))]
-        images, others = [people.images[i] for i in chosen], people.identities[chosen, None] != searched.identities
-        others |= side == "synthetic"
+    unseen = real.select(real.is_first)
+    unseen = unseen.only(unseen.identities[at_most(_MOST_SEARCHED, len(unseen))].tolist())
+    synthetic = _read(foreheads, [people[index][:1] for index in at_most(_MOST_SEARCHED, len(people))])
+    samples |= {"nearest": {}, "patch": {}}
+    for side, chosen in (("synthetic", synthetic), ("real", unseen)):
+        images, others = chosen.images, (chosen.identities[:, None] != searched.identities) | (side == "synthetic")
         samples["nearest"][side] = verifier.match(verifier.encode(images), gallery).max(1, initial=-1, where=others)
         samples["patch"][side] = patch_likeness(signatures(images), textures).max(1, initial=-1, where=others)
     return Audit(samples, copied_rows, verifier.config.threshold, real_is_unseen)
 
 
-def _sample(foreheads: datasets.Dataset, identities: int) -> People:
-    people = rows_by_identity(foreheads["identity"][:])
-    rows = [row for index in at_most(identities, len(people)) for row in people[index][:2]]
-    chosen = foreheads.select(rows)
-    names, blank = np.array(chosen["identity"][:], str), np.full(len(rows), "")
-    return People([resize(pixels, 64, 192) for pixels in iter_pixels(chosen)], names, blank, blank)
+def _read(foreheads: datasets.Dataset, people: Sequence[list[int]]) -> People:
+    rows = foreheads[[row for each in people for row in each]]
+    images, blank = [resize(np.asarray(image), 64, 192) for image in rows["image"]], np.full(len(rows["image"]), "")
+    return People(images, np.array(rows["identity"], str), blank, blank)
 
 
-def _firsts(people: People) -> np.ndarray:
-    return np.unique(people.identities, return_index=True)[1]
+def _measure_set(
+    foreheads: datasets.Dataset, people: Sequence[list[int]], verifier: ForeheadVerifier
+) -> dict[str, np.ndarray]:
+    """Identities are compared within groups, just large enough for a million impostor pairs: the cost is linear."""
+    pairs_each = 1 if all(len(rows) > 1 for rows in people) else 0.5
+    size = math.ceil(_IMPOSTOR_PAIRS / (pairs_each * len(people))) + 1
+    groups = np.array_split(np.arange(len(people)), max(1, len(people) // size))
+    foreheads, measured = foreheads.select_columns(["image", "identity"]), []
+    for members in tqdm(groups, "Comparing identities", unit="group", delay=3):
+        group = _read(foreheads, [people[index] for index in members])
+        measured.append((*_first_against_mates(verifier, group), _tones(group)[group.is_first], _tone_changes(group)))
+    names = ("impostor", "mated", "tone", "tone_change")
+    return dict(zip(names, map(np.concatenate, zip(*measured, strict=True)), strict=True))
 
 
 def _tones(people: People) -> np.ndarray:
@@ -135,12 +144,19 @@ def _tones(people: People) -> np.ndarray:
     return cv2.cvtColor(means[None], cv2.COLOR_RGB2Lab)[0]
 
 
+def _tone_changes(people: People) -> np.ndarray:
+    tones = _tones(people)
+    return np.linalg.norm(tones - tones[people.first_of], axis=1)[~people.is_first]
+
+
 def _first_against_mates(verifier: ForeheadVerifier, people: People) -> tuple[np.ndarray, np.ndarray]:
     """Impostor and mated scores, as a protocol has them: first images against the second ones of every identity."""
-    rows: Sequence[list[int]] = rows_by_identity(people.identities)
-    first, last = (verifier.encode([people.images[each[place]] for each in rows]) for place in (0, -1))
-    scores = verifier.match(last, first)
-    return scores[~np.eye(len(rows), dtype=bool)], scores.diagonal()[[len(each) > 1 for each in rows]]
+    first, last = np.array([(rows[0], rows[-1]) for rows in rows_by_identity(people.identities)]).T
+    templates, has_mate = verifier.encode(people.images), first != last
+    scores = verifier.match(templates[last], templates[first])
+    # Two identities without mates make one pair, not two.
+    counted = (first[:, None] < first) | ((first[:, None] > first) & (has_mate[:, None] | has_mate))
+    return scores[counted], scores.diagonal()[has_mate]
 
 
 def _find_copies(foreheads: datasets.Dataset, photos: np.ndarray) -> list[int]:

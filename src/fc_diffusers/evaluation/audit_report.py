@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,14 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.data.folders import open_atomically, write_atomically
 from fc_diffusers.data.sets import AUDIT_NAME, AUDIT_PLOT_NAME
 from fc_diffusers.evaluation.audit import Audit
+from fc_diffusers.evaluation.sampling import at_most
 from fc_diffusers.hub.cards import render_card
 
 _START, _END = "<!-- evaluate: start -->", "<!-- evaluate: end -->"
+_MOST_DOTS = 5000
 _HISTOGRAMS = {
     "impostor": ("Distinct: impostor pairs", "verifier score"),
     "mated": ("Distinct: mated pairs", "verifier score"),
@@ -66,7 +67,7 @@ def audit_plot(audit: Audit) -> Figure:
             axes.axvline(audit.threshold, color="black", linestyle=":", label="threshold")
         axes.set(title=title.format(searched), xlabel=unit, yticks=[])
     panels[0].legend()
-    drawn, real = audit.samples["tone"]["synthetic"], audit.samples["tone"]["real"]
+    drawn, real = (tones[at_most(_MOST_DOTS, len(tones))] for tones in audit.samples["tone"].values())
     colours = cv2.cvtColor(drawn[None], cv2.COLOR_Lab2RGB)[0].clip(0, 1)
     tone_axes.scatter(drawn[:, 0], np.hypot(drawn[:, 1], drawn[:, 2]), 30, colours, label="synthetic")
     tone_axes.scatter(real[:, 0], np.hypot(real[:, 1], real[:, 2]), 3, "tab:blue", label=f"{searched} photos")
@@ -76,9 +77,8 @@ def audit_plot(audit: Audit) -> Figure:
 
 
 def save_plot(audit: Audit, path: Path) -> None:
-    content = BytesIO()
-    audit_plot(audit).savefig(content, format="png")
-    write_atomically(path, content.getvalue())
+    with open_atomically(path) as file:
+        audit_plot(audit).savefig(file, format="png")
 
 
 def attach_to_set(folder: Path, results: dict[str, Any], audit: Audit) -> None:

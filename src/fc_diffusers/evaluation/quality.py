@@ -9,7 +9,7 @@ import numpy as np
 
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.data.folders import read_manifest
-from fc_diffusers.data.foreheads import iter_pixels, load_foreheads, load_selected
+from fc_diffusers.data.foreheads import iter_pixels, load_foreheads, select_rows
 from fc_diffusers.data.people import People
 from fc_diffusers.data.sets import is_generated
 from fc_diffusers.defaults import AUDITED_IDENTITIES, DINOV2, SCORED_IMAGES, VERIFIER_MODEL
@@ -74,7 +74,8 @@ def evaluate_set(
     require_at_least(2, max_identities=max_identities)
     folder = Path(folder).expanduser()
     real, training = ([each] if isinstance(each, str | Path) else each for each in (real, training))
-    foreheads, references = load_foreheads(folder), load_selected(real, where)
+    foreheads, real_sets = load_foreheads(folder), {each: load_foreheads(each) for each in real}
+    references = list(select_rows(real_sets, where).values())
     require_enough_for_fid(len(foreheads), folder)
     require_enough_for_fid(sum(map(len, references)), " with ".join(map(str, real)))
     if len(set(foreheads["identity"][:])) < 2:
@@ -88,7 +89,7 @@ def evaluate_set(
         raise ValueError(f"{verifier} has no threshold: train_verifier.py calibrates one")
 
     results = set_quality(foreheads, sample_features(references, network, max_images), network, max_images)
-    audit = audit_identities(foreheads, People.load(real), People.load(training), judge, max_identities)
+    audit = audit_identities(foreheads, People.of(real_sets), People.load(training), judge, max_identities)
     results |= {"verifier": public_name(verifier), "audit": audit.summary()}
     if plot is not None:
         save_plot(audit, Path(plot))

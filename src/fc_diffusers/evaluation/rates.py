@@ -106,7 +106,7 @@ def verification_metrics(genuine: ArrayLike, impostor: ArrayLike) -> Verificatio
     return VerificationMetrics(thresholds, fmr, fnmr, genuine.size, impostor.size)
 
 
-def threshold_at_fmr(impostor: np.ndarray, fmr: float) -> float:
+def lowest_threshold(impostor: np.ndarray, fmr: float) -> float:
     """The lowest threshold that accepts at most this share of impostors."""
     rank = impostor.size - 1 - int(fmr * impostor.size)
     return float(np.nextafter(np.partition(impostor, rank)[rank], np.inf))

@@ -1,6 +1,7 @@
 """Score files: the authors' six columns, or a table with a header."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +36,20 @@ _GENUINE = ("1", "1.0", "true", "yes", "genuine", "mated", "same", "match", "tar
 _IMPOSTOR = ("0", "0.0", "-1", "false", "no", "impostor", "imposter", "nonmated", "non-mated", "different", "nontarget")
 # Scores that do no better than this in either direction do not show which way they point.
 _CLEAR_EER = 0.4
+logger = logging.getLogger(__name__)
 
 
-def read_scores(path: Path, direction: str | None, notify: Callable[[str], None]) -> ScoredPairs:
-    """Args:
-    direction: `similarity` or `distance`; None takes it from the file.
-    notify: Told of anything that was inferred, or looks wrong.
-    """
+def read_scores(path: Path, direction: str | None) -> ScoredPairs:
+    """`direction` is `similarity` or `distance`; None takes it from the file."""
     table = _with_names(read_table(path))
     column = _score_column(table)
     values = _numbers(table, column)
-    people = _people(table, notify)
+    people = _people(table)
     genuine = _labels(table, people)
     if people is not None and (genuine != (people[0] == people[1])).any():
-        notify("labels and identities disagree on some pairs: the labels count, and there is no interval")
+        logger.warning(
+            "notice: labels and identities disagree on some pairs: the labels count, and there is no interval"
+        )
         people = None
 
     direction = direction or next((_DIRECTIONS[word] for word in column.split("_") if _DIRECTIONS.get(word)), None)
@@ -59,14 +60,14 @@ def read_scores(path: Path, direction: str | None, notify: Callable[[str], None]
         raise ValueError(f"{path}: {error}") from error
     if direction is not None:
         if eer > 0.5:
-            notify(f"read as {direction}, these scores do worse than chance: check --scores")
+            logger.warning("notice: read as %s, these scores do worse than chance: check --scores", direction)
         return pairs
     if min(eer, 1 - eer) > _CLEAR_EER:
         raise ValueError(
             f"{path} does not say which way {column!r} points: give --scores similarity or --scores distance"
         )
     direction, how = ("similarity", "higher") if eer < 0.5 else ("distance", "lower")
-    notify(f"reading {column!r} as a {direction}, because genuine pairs score {how}; --scores sets this")
+    logger.warning("notice: reading %r as a %s, as genuine pairs score %s; --scores sets this", column, direction, how)
     return pairs if eer < 0.5 else ScoredPairs(-values, genuine, people)
 
 
@@ -102,12 +103,12 @@ def _numbers(table: Table, column: str) -> np.ndarray:
     return values
 
 
-def _people(table: Table, notify: Callable[[str], None]) -> np.ndarray | None:
+def _people(table: Table) -> np.ndarray | None:
     for first, second in _ID_COLUMNS:
         if first in table.cells and second in table.cells:
             numbers, names = pd.concat([table.cells[first], table.cells[second]]).factorize(sort=True)
             if (alike := names[names.str.lstrip("0").duplicated(keep=False)]).size:
-                notify(f"ids are text, so those that differ only by leading zeros, like {alike[0]!r}, are other people")
+                logger.warning("notice: ids that differ only by leading zeros, like %r, are other people", alike[0])
             return numbers.reshape(2, -1)
     return None
 

@@ -16,7 +16,7 @@ from fc_diffusers.models.verifier import ForeheadVerifier
 
 
 def deepest_creases(people: People, count: int) -> list[np.ndarray]:
-    firsts = [people.images[index] for index in np.unique(people.identities, return_index=True)[1][:40]]
+    firsts = people.select(people.is_first).images[:40]
     return sorted(firsts, key=lambda image: -extract_crease_map(image).mean())[:count]
 
 

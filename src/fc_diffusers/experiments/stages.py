@@ -3,15 +3,14 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fc_diffusers.data.folders import write_atomically
+from fc_diffusers.data.folders import open_atomically, write_atomically
 from fc_diffusers.data.foreheads import load_foreheads
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.features import extract_features
@@ -86,17 +85,12 @@ def _train_baseline(design: Experiment, kind: str) -> None:
     train_generator(design.out / "generators" / kind, recipe, settings, people)
 
 
-def _save_arrays(path: Path, save: Callable[[BytesIO], None]) -> None:
-    content = BytesIO()
-    save(content)
-    path.parent.mkdir(exist_ok=True)
-    write_atomically(path, content.getvalue())
-
-
 def _real_features(design: Experiment) -> None:
     photos = design.generator_people.images
     features = extract_features([photos[i] for i in at_most(design.scored_images, len(photos))], design.network)
-    _save_arrays(design.out / "quality" / "real.npy", lambda file: np.save(file, features))
+    (design.out / "quality").mkdir(exist_ok=True)
+    with open_atomically(design.out / "quality" / "real.npy") as file:
+        np.save(file, features)
 
 
 def _make_set(design: Experiment, key: str) -> None:
@@ -134,6 +128,6 @@ def _train_row(design: Experiment, row: Row, seed: int) -> None:
     recipe, settings = verifier.RECIPES[design.verifier], _settings(design, seed)
     train_verifier(folder, data, recipe, settings, design.tone_blind, curriculum if row.curriculum else None)
     scored = score_people(ForeheadVerifier.from_pretrained(folder).to(best_device()).compare, design.data.test)
-    arrays: dict[str, Any] = {"scores": scored.scores, "genuine": scored.genuine, "people": scored.people}
-    _save_arrays(folder / "test_scores.npz", lambda file: np.savez_compressed(file, **arrays))
+    with open_atomically(folder / "test_scores.npz") as file:
+        np.savez_compressed(file, **asdict(scored))
     shutil.rmtree(folder / "stages")

@@ -1,6 +1,6 @@
 """What our diffusers pipelines share: loading by name, seeds for each image, and output types."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ from diffusers import DiffusionPipeline, ImagePipelineOutput
 from PIL import Image
 from torch import Tensor
 
-from fc_diffusers.checks import require_readable_version
+from fc_diffusers.checks import require_choice, require_readable_version
 from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models import capture, crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
 from fc_diffusers.schedulers.bbdm import Generators
 
 FORMAT_VERSION = 1
-OUTPUT_TYPES = ("pil", "np", "pt")
 
 
 class BundledPipeline(HubMixin, DiffusionPipeline):
@@ -28,6 +27,21 @@ class BundledPipeline(HubMixin, DiffusionPipeline):
     def register_modules(self, **modules: Any) -> None:
         modules["unet"].to(memory_format=torch.channels_last)
         super().register_modules(**modules)
+
+    def in_batches(
+        self, render: Callable[[slice], Tensor], count: int, batch_size: int, output_type: str, return_dict: bool
+    ) -> ImagePipelineOutput | tuple[Any]:
+        """The output of a call for `count` images. `render` makes a slice of them, as (B, C, H, W) in [0, 1]."""
+        require_choice(("pil", "np", "pt"), output_type=output_type)
+        batches = (render(slice(start, start + batch_size)) for start in self.progress_bar(range(0, count, batch_size)))
+        images: Any
+        if output_type == "pil":
+            images = [Image.fromarray(pixels) for batch in batches for pixels in to_uint8(batch)]
+        else:
+            images = torch.cat(list(batches))
+            images = images if output_type == "pt" else images.permute(0, 2, 3, 1).cpu().numpy()
+        self.maybe_free_model_hooks()
+        return ImagePipelineOutput(images) if return_dict else (images,)
 
 
 def draw_seeds(generator: Generators, count: int) -> list[int]:
@@ -49,13 +63,3 @@ def seeded(seeds: Sequence[int]) -> list[torch.Generator]:
 def to_uint8(images: Tensor) -> np.ndarray:
     """(B, C, H, W) in [0, 1] to (B, H, W, 3), or (B, H, W) for grey."""
     return (images * 255).round().byte().permute(0, 2, 3, 1).squeeze(3).contiguous().cpu().numpy()
-
-
-def format_output(batches: Sequence[Tensor], output_type: str, return_dict: bool) -> ImagePipelineOutput | tuple[Any]:
-    images: Any
-    if output_type == "pil":
-        images = [Image.fromarray(pixels) for batch in batches for pixels in to_uint8(batch)]
-    else:
-        images = torch.cat(list(batches))
-        images = images if output_type == "pt" else images.permute(0, 2, 3, 1).cpu().numpy()
-    return ImagePipelineOutput(images) if return_dict else (images,)

@@ -9,11 +9,11 @@ from diffusers import ImagePipelineOutput, SchedulerMixin
 from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
-from fc_diffusers.checks import require_at_least, require_choice
+from fc_diffusers.checks import require_at_least
 from fc_diffusers.models.bridge_ends import BridgeEnds
 from fc_diffusers.models.crease_unet import CreaseUNet
 from fc_diffusers.models.skin import SkinModel
-from fc_diffusers.pipelines.base import FORMAT_VERSION, OUTPUT_TYPES, BundledPipeline, draw_seeds, format_output, seeded
+from fc_diffusers.pipelines.base import FORMAT_VERSION, BundledPipeline, draw_seeds, seeded
 from fc_diffusers.schedulers.bbdm import Generators
 
 _BATCH = 16
@@ -59,12 +59,10 @@ class UnconditionalPipeline(BundledPipeline):
     ) -> ImagePipelineOutput | tuple[Any]:
         """Draw `batch_size` images. The arguments are those of diffusers' `DDPMPipeline`."""
         require_at_least(1, batch_size=batch_size)
-        require_choice(OUTPUT_TYPES, output_type=output_type)
         seeds = draw_seeds(generator, batch_size)
-        starts = self.progress_bar(range(0, batch_size, _BATCH))
-        batches = [self.render(seeds[start : start + _BATCH], num_inference_steps) for start in starts]
-        self.maybe_free_model_hooks()
-        return format_output(batches, output_type, return_dict)
+        return self.in_batches(
+            lambda part: self.render(seeds[part], num_inference_steps), batch_size, _BATCH, output_type, return_dict
+        )
 
     def render(self, seeds: Sequence[int], num_inference_steps: int | None = None) -> Tensor:
         """One image in [0, 1] for each seed."""

@@ -11,7 +11,7 @@ from diffusers.utils.torch_utils import randn_tensor
 from torch import Tensor
 
 from fc_diffusers.amounts import CaptureAmounts
-from fc_diffusers.checks import require_at_least, require_choice
+from fc_diffusers.checks import require_at_least
 from fc_diffusers.creases.drawing import PromptFormat
 from fc_diffusers.creases.identity import Identity
 from fc_diffusers.creases.prompt import Prompt
@@ -23,7 +23,7 @@ from fc_diffusers.models.crease_unet import CreaseUNet
 from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.models.spectrum import skin_spectrum
 from fc_diffusers.models.spots import paint_spots
-from fc_diffusers.pipelines.base import FORMAT_VERSION, OUTPUT_TYPES, BundledPipeline, draw_seeds, format_output, seeded
+from fc_diffusers.pipelines.base import FORMAT_VERSION, BundledPipeline, draw_seeds, seeded
 from fc_diffusers.pipelines.inputs import list_prompts
 from fc_diffusers.schedulers.bbdm import BBDMScheduler, Generators
 
@@ -109,7 +109,6 @@ class Edge2FCPipeline(BundledPipeline):
             output_type: `pil`; `np`, (B, H, W, 3); or `pt`, (B, 3, H, W). Arrays are float32 in [0, 1].
         """
         require_at_least(1, num_images_per_prompt=num_images_per_prompt, batch_size=batch_size)
-        require_choice(OUTPUT_TYPES, output_type=output_type)
         given = list_prompts(prompts)
         if not given:
             raise ValueError("there are no prompts")
@@ -130,13 +129,13 @@ class Edge2FCPipeline(BundledPipeline):
             for repeat, seed in enumerate(repeats if generator is None else own_draws):
                 wanted.append((prompt, seed, bool(prompt.sample or repeat)))
 
-        batches, model_format = [], self.model_format
-        for start in self.progress_bar(range(0, len(wanted), batch_size)):
-            part = wanted[start : start + batch_size]
-            shots = [Shot(prompt.draw(model_format), prompt.identity, seed, is_mate) for prompt, seed, is_mate in part]
-            batches.append(self.render(shots, num_inference_steps, amounts))
-        self.maybe_free_model_hooks()
-        return format_output(batches, output_type, return_dict)
+        model_format = self.model_format
+
+        def render(part: slice) -> Tensor:
+            shots = [Shot(each.draw(model_format), each.identity, *rest) for each, *rest in wanted[part]]
+            return self.render(shots, num_inference_steps, amounts)
+
+        return self.in_batches(render, len(wanted), batch_size, output_type, return_dict)
 
     @torch.no_grad()
     def render(self, shots: Sequence[Shot], num_inference_steps: int | None, amounts: CaptureAmounts | None) -> Tensor:

@@ -10,14 +10,14 @@ from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
 from torch import Tensor
 
-from fc_diffusers.checks import require_at_least, require_choice
+from fc_diffusers.checks import require_at_least
 from fc_diffusers.creases.edges import resize
 from fc_diffusers.data.photos import to_rgb
 from fc_diffusers.models.bridge_ends import BridgeEnds, to_tensor
 from fc_diffusers.models.crease_unet import CreaseUNet
 from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.models.spectrum import LIGHT
-from fc_diffusers.pipelines.base import FORMAT_VERSION, OUTPUT_TYPES, BundledPipeline, draw_seeds, format_output, seeded
+from fc_diffusers.pipelines.base import FORMAT_VERSION, BundledPipeline, draw_seeds, seeded
 from fc_diffusers.schedulers.bbdm import BBDMScheduler, Generators
 
 _BATCH = 16
@@ -55,18 +55,17 @@ class PermuteAugPipeline(BundledPipeline):
     ) -> ImagePipelineOutput | tuple[Any]:
         """A photo's mates are adjacent in the output. The other arguments are those of `Edge2FCPipeline`."""
         require_at_least(1, num_images_per_prompt=num_images_per_prompt)
-        require_choice(OUTPUT_TYPES, output_type=output_type)
         listed = [photos] if isinstance(photos, Image.Image) else photos
-        sources = [
-            self.standardize(np.asarray(to_rgb(photo))) for photo in listed for _ in range(num_images_per_prompt)
-        ]
+        standardized = (self.standardize(np.asarray(to_rgb(photo))) for photo in listed)
+        sources = [photo for photo in standardized for _ in range(num_images_per_prompt)]
         if not sources:
             raise ValueError("there are no photos")
         seeds = draw_seeds(generator, len(sources))
-        parts = [slice(start, start + _BATCH) for start in range(0, len(sources), _BATCH)]
-        batches = [self.render(sources[part], seeds[part], num_inference_steps) for part in self.progress_bar(parts)]
-        self.maybe_free_model_hooks()
-        return format_output(batches, output_type, return_dict)
+
+        def render(part: slice) -> Tensor:
+            return self.render(sources[part], seeds[part], num_inference_steps)
+
+        return self.in_batches(render, len(sources), _BATCH, output_type, return_dict)
 
     def standardize(self, photo: np.ndarray) -> np.ndarray:
         return resize(photo, self.skin.config.height, self.skin.config.width)

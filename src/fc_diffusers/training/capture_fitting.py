@@ -93,8 +93,7 @@ def measure_capture(first: np.ndarray, mate: np.ndarray) -> Measured:
 
 def fit_capture_model(people: People) -> CaptureModel:
     """Fit to each person's first photo against their others. With few such pairs, it stays near its usual values."""
-    firsts = dict(zip(*np.unique(people.identities, return_index=True), strict=True))
-    pairs = [(firsts[name], index) for index, name in enumerate(people.identities) if index != firsts[name]]
+    pairs = [(people.first_of[index], index) for index in np.flatnonzero(~people.is_first)]
     pairs = derive_rng("capture pairs").permutation(pairs)[:_MOST_PAIRS].tolist()
     model = CaptureModel(len(pairs))
     if not pairs:

@@ -13,7 +13,7 @@ from fc_diffusers.creases.seeds import derive_rng
 from fc_diffusers.data.folders import write_atomically
 from fc_diffusers.data.people import People
 from fc_diffusers.evaluation.protocol import refuse_overlap, require_pairs, score_people
-from fc_diffusers.evaluation.rates import MIN_FALSE_MATCHES, threshold_at_fmr
+from fc_diffusers.evaluation.rates import MIN_FALSE_MATCHES, lowest_threshold
 from fc_diffusers.evaluation.verification import verification_report
 from fc_diffusers.hub.cards import render_card
 from fc_diffusers.models.ranks import ranks
@@ -101,7 +101,7 @@ def train_verifier(
         scored = score_people(verifier.compare, data.validation)
         impostor = scored.scores[~scored.genuine]
         fmr = min(max(_THRESHOLD_FMR, MIN_FALSE_MATCHES / len(impostor)), 0.5)
-        verifier.register_to_config(threshold=threshold_at_fmr(impostor, fmr), threshold_fmr=fmr)
+        verifier.register_to_config(threshold=lowest_threshold(impostor, fmr), threshold_fmr=fmr)
         reports = {"validation": verification_report(scored, data.validation, tone_blind)}
         if len(data.test):
             reports["test"] = verification_report(score_people(verifier.compare, data.test), data.test, tone_blind)
