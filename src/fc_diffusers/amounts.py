@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields
 from fc_diffusers.checks import require_choice
 
 _MOST = 5
+# How sets whose settings lack these amounts were drawn.
+UNRECORDED_AMOUNTS = {"lines": 0.0, "sparkle": 2.5}
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class CaptureAmounts:
 
     Attributes:
         grain: The part of the skin's fine texture that does not last from one photo to the next.
+        lines: The part of the faint creases that does not last either.
+        sparkle: How rough a highlight is.
     """
 
     pose: float = 1.0
@@ -24,6 +28,8 @@ class CaptureAmounts:
     focus: float = 1.0
     noise: float = 1.0
     grain: float = 1.0
+    lines: float = 1.0
+    sparkle: float = 1.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -7,3 +7,5 @@ IDENTITIES = 247
 DINOV2, SCORED_IMAGES = "facebook/dinov2-small", 512
 # Their impostor pairs number a million.
 AUDITED_IDENTITIES = 1001
+IDENTITIES_PER_CYCLE = 50
+VERIFIER_PRESETS = ("local", "spectral", "quick", "paper")

@@ -25,7 +25,7 @@ def retaken(photo, capture):
 
 
 def test_a_pose_of_constants_is_a_shift():
-    capture = np.zeros(SIZE + 2)
+    capture = np.zeros(SIZE + 3)
     capture[[0, 6]] = 2 * 5 / 191, 2 * 3 / 63
     assert np.abs(retaken(skin(0), capture)[:-3, :-5].astype(int) - skin(0)[3:, 5:]).max() <= 1
 
@@ -52,13 +52,26 @@ def test_the_fitted_range_follows_the_mates():
     assert spread(1) == pytest.approx(CaptureModel().factor[PARTS["pose"]].norm(), rel=0.25)
 
 
-@pytest.mark.parametrize("name", STILL)
+@pytest.mark.parametrize("name", [name for name in STILL if name != "sparkle"])
 def test_each_amount_alone_varies_mates_and_keeps_their_tone(pipe, name):
     prompts = CreasePromptPipeline()(1, 5, seed=2)
     still, varied = (255 * pipe(prompts, capture=STILL | each, output_type="np").images for each in ({}, {name: 2}))
     assert np.abs(still - still[0]).max() < 0.1
     assert np.abs(varied - varied[0]).max() > 2
     assert varied.mean(axis=(1, 2)).std(axis=0).max() < 1
+
+
+def test_faint_lines_come_and_go_and_deep_creases_stay():
+    model, maps = CaptureModel(), torch.zeros(8, 1, 64, 192)
+    model.lasting.fill_(0.36)
+    maps[..., 20, 10:60], maps[..., 40, 10:60] = 0.02, 0.9
+    amounts = CaptureAmounts(brow_raise=0)
+    moved = model.move_brows(maps, model.draw(range(8), amounts), amounts)[:, 0]
+    np.testing.assert_allclose(moved[:, 20, 30], 0.6 * 0.02, rtol=0.01)
+    assert moved[:, 40, 30].min() > 0.8
+    passing = moved[..., 160]
+    assert 0.1 < passing.max() < 0.15
+    assert len(passing.argmax(1).unique()) > 4
 
 
 def test_a_spot_is_painted_where_and_as_deep_as_asked():

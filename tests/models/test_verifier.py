@@ -10,6 +10,7 @@ from fc_diffusers import CreasePromptPipeline, ForeheadVerifier
 from fc_diffusers.models.adaface import AdaFace, focal_loss
 from fc_diffusers.models.local_matcher import LocalNetwork
 from fc_diffusers.models.preprocessing import tone_blind
+from fc_diffusers.models.spectral_embedding import cross_spectra
 from fc_diffusers.training.verifier import RECIPES, build_verifier
 
 
@@ -44,7 +45,19 @@ def test_local_score_is_the_best_chain_of_shifts_both_ways():
     assert scores[0].tolist() == pytest.approx([np.sqrt((one_way(a, b) + one_way(b, a)) / 2), 1], abs=1e-5)
 
 
-@pytest.mark.parametrize("preset", ["local", "quick"])
+def test_cross_spectra_give_the_correlation_at_every_shift_and_ignore_shifts():
+    a, b = np.random.default_rng(0).standard_normal((2, 4, 6, 8))
+
+    def embed(planes):
+        spectra = torch.from_numpy(np.fft.fft2(planes, norm="ortho")).flatten(1)
+        return cross_spectra(spectra.real, spectra.imag).flatten()
+
+    squares = [(a * np.roll(b, shift, (1, 2))).sum() ** 2 for shift in product(range(6), range(8))]
+    assert float(embed(a) @ embed(b)) == pytest.approx(np.mean(squares))
+    torch.testing.assert_close(embed(np.roll(a, (2, 3), (1, 2))), embed(a))
+
+
+@pytest.mark.parametrize("preset", ["local", "spectral", "quick"])
 def test_scores_survive_saving_and_do_not_depend_on_the_other_photos(preset, photos, tmp_path):
     images = [Image.open(path) for path in sorted(photos.rglob("*.png"))[:5]]
     verifier = build_verifier(RECIPES[preset], tone_blind=True)

@@ -7,14 +7,18 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from datasets import load_dataset
 from filelock import FileLock
 
 from fc_diffusers import CreasePromptPipeline, Identity, generate, load_foreheads
 from fc_diffusers.synthesis import generate as generate_module
+from fc_diffusers.synthesis.plan import make_plan
+from fc_diffusers.synthesis.workers import count_processes, fitting_batch
 
 
 @pytest.fixture
@@ -95,6 +99,43 @@ def test_a_killed_run_resumes_on_one_process_or_two_to_the_same_bytes(tmp_path, 
         [*launch, "--master_port", "29517", "-m", "fc_diffusers", "generate", shared, *arguments], check=True
     )
     assert snapshot(generate(out, 210)) == snapshot(shared)
+
+
+@pytest.mark.parametrize("preset", ["default", "merged-vpd"])
+def test_processes_write_what_one_does(tmp_path, small_shards, snapshot, preset):
+    sets = (generate(tmp_path / str(count), 4, 5, preset=preset, processes=count) for count in (1, 2))
+    assert snapshot(next(sets)) == snapshot(next(sets))
+
+
+@pytest.mark.parametrize("preset", ["default", "merged-vpd"])
+def test_any_images_of_a_plan_can_be_drawn_without_the_others(preset):
+    plan = make_plan(9, 3, 4, preset, None, None, None, None, None, None, ["#6b4430", "#e0b090"])
+    every, some = list(plan.jobs(range(27))), [4, 5, 13, 16, 26]
+    assert list(plan.jobs(some)) == [every[number] for number in some]
+    assert len({(plan.identity_name(job), job.sample) for job in every}) == 27
+
+
+def test_a_gpu_gets_as_many_processes_and_images_as_fit():
+    assert [count_processes(images, 16, 80 << 30) for images in (2470, 100_000, 10**7)] == [1, 5, 15]
+    assert [count_processes(10**7, 16, free) for free in (0, 8 << 30)] == [1, 2]
+    assert [fitting_batch(8 << 30, size << 20, 4) for size in (1, 64, 4096)] == [256, 16, 1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("options", [{}, {"processes": 2}, {"compile": True}])
+def test_a_gpu_writes_what_the_cpu_does(tmp_path, largest_difference, options):
+    cpu, gpu = generate(tmp_path / "cpu", 4, device="cpu"), generate(tmp_path / "gpu", 4, device="cuda", **options)
+    assert largest_difference(load_foreheads(cpu)["image"], load_foreheads(gpu)["image"]) <= 2
+
+
+def test_a_set_of_the_first_release_opens_and_is_mended_as_it_was(tmp_path, largest_difference):
+    out = shutil.copytree(Path(__file__).parent / "first_release_set", tmp_path / "set")
+    stored = load_foreheads(generate(out, 1, 3))["image"][:]
+    next(out.glob("data/train-*")).unlink()
+    assert largest_difference(load_foreheads(generate(out, 1, 3))["image"], stored) <= 2
+    assert largest_difference(load_foreheads(generate(tmp_path / "new", 1, 3))["image"], stored) > 5
+    with pytest.raises(FileExistsError, match="capture is"):
+        generate(out, 1, 3, capture={"lines": 0.5})
 
 
 def test_a_set_can_hold_the_callers_own_identities(tmp_path, pipe, largest_difference):

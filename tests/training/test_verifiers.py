@@ -35,7 +35,7 @@ def test_the_threshold_is_calibrated_on_validation_people(photos, other_photos, 
     assert "Mean colour alone, on colour photos" in results["reports"]["validation"]
 
 
-@pytest.mark.parametrize("preset", ["local", "quick"])
+@pytest.mark.parametrize("preset", ["local", "spectral", "quick"])
 def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path, preset):
     margins = []
     for steps in (1, 50):
@@ -75,6 +75,15 @@ def test_the_curriculum_adds_people_keeps_its_budget_and_fine_tunes_the_best_cyc
     assert sum(steps for _, steps, _ in stages) == 16
     best = load_file(tmp_path / "stages" / "cycle-2" / "student.safetensors")["verifier.network.projection.weight"]
     assert torch.equal(stages[-1][2], best)
+
+
+@pytest.mark.parametrize(("options", "stage"), [({}, "all"), ({"identities_per_cycle": 50}, "cycle-1")])
+def test_many_identities_are_learned_at_once_unless_cycles_are_asked_for(
+    photos, synthetic, tmp_path, monkeypatch, options, stage
+):
+    monkeypatch.setattr(train_verifier, "_MOST_IN_CYCLES", 9)
+    train(tmp_path, train_data_dir=photos, synthetic_data_dir=synthetic, max_train_steps=4, **options)
+    assert (tmp_path / "stages" / stage).is_dir()
 
 
 def test_a_curriculum_resumes_exactly(photos, synthetic, tmp_path):

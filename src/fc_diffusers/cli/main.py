@@ -1,6 +1,8 @@
 """Synthetic forehead-crease identities, and verifiers measured on them."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from fc_diffusers.defaults import (
     IDENTITIES,
     SCORED_IMAGES,
     VERIFIER_MODEL,
+    VERIFIER_PRESETS,
 )
 from fc_diffusers.synthesis.presets import PRESETS
 
@@ -63,7 +66,9 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"scale how much mates differ, as in pose=0.5: {', '.join(vars(CaptureAmounts()))}",
     )
     add("--skin-tone", nargs="+", metavar="COLOUR", help="tones such as '#8d5524', which identities take in turn")
-    add("--batch-size", type=int, metavar="N", help="changes only speed and memory")
+    add("--batch-size", type=int, metavar="N", help="changes only speed and memory (default: what fits)")
+    add("--processes", type=int, metavar="N", help="that share the device (default: 1, or more to keep a GPU busy)")
+    add("--compile", action="store_true", help="run the network through torch.compile, which needs a C++ compiler")
     add("--device", help="default: a GPU if there is one")
 
     add = command(commands.prepare)
@@ -110,13 +115,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--train", type=Path, required=True, metavar="DIR", help="real photos, by identity")
     add("--test", type=Path, required=True, metavar="DIR", help="other people")
     add("--validation", type=Path, metavar="DIR", help="other people again (default: a fifth of the training people)")
-    add("--preset", choices=("quick", "standard", "paper"), default="standard", help="default: %(default)s")
+    add("--preset", choices=("quick", "standard", "paper", "scaling"), default="standard", help="default: %(default)s")
     add("--tone-blind", action="store_true", help="make every image grey, with a mean of 128")
     add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
     add("--source-model", default=DIFFEDGES_MODEL, metavar="M", help="DiffEdges (default: %(default)s)")
     add("--generator-photos", type=Path, nargs="+", default=[], metavar="DIR", help="more photos, for PermuteAug only")
     add("--network", default=DINOV2, help="for FID and the kernel distance (default: %(default)s)")
-    add("--verifier", choices=("quick", "local", "paper"), help="default: the preset's")
+    add("--verifier", choices=VERIFIER_PRESETS, help="default: the preset's")
     for name in ("seeds", "steps", "identities", "generator-steps"):
         add(f"--{name}", type=int, metavar="N", help="default: the preset's")
     add(
@@ -150,4 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     options = vars(build_parser().parse_args(argv))
+    # Importing torch and diffusers makes a million lasting objects, which the collector would search again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     options.pop("run")(**options)

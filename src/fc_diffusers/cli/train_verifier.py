@@ -8,6 +8,10 @@ from fc_diffusers.checks import require_at_least
 from fc_diffusers.cli.errors import one_line_errors
 from fc_diffusers.cli.tables import format_rates
 from fc_diffusers.cli.train_flags import pushing, settings_overrides, training_parser
+from fc_diffusers.defaults import IDENTITIES_PER_CYCLE, VERIFIER_PRESETS
+
+# With more synthetic identities than this, a cycle would get only a few steps.
+_MOST_IN_CYCLES = 1000
 
 
 @one_line_errors()
@@ -20,18 +24,20 @@ def main(argv: Sequence[str] | None = None) -> None:
         "test": "other people again, scored once at the end",
     }.items():
         parser.add_argument(f"--{flag}_data_dir", type=Path, nargs="+", default=[], metavar="DIR", help=help_text)
-    parser.add_argument("--preset", choices=("local", "quick", "paper"), default="local", help="default: %(default)s")
+    parser.add_argument("--preset", choices=VERIFIER_PRESETS, default="local", help="default: %(default)s")
     parser.add_argument("--backbone", help="for the quick preset: a convolutional transformers model")
     parser.add_argument("--tone_blind", action="store_true", help="make every image grey, with a mean of 128")
-    parser.add_argument("--no_curriculum", action="store_true", help="train on real and synthetic data at once")
-    parser.add_argument("--identities_per_cycle", type=int, default=50, help="default: %(default)s")
+    at_once = f"train on real and synthetic data at once (the default above {_MOST_IN_CYCLES} synthetic identities)"
+    parser.add_argument("--no_curriculum", action="store_true", help=at_once)
+    parser.add_argument("--identities_per_cycle", type=int, help=f"default: {IDENTITIES_PER_CYCLE}")
     parser.add_argument("--in_order", action="store_true", help="add synthetic identities in their set's order")
     arguments = parser.parse_args(argv)
     if not (arguments.train_data_dir or arguments.synthetic_data_dir or arguments.dataset_name):
         raise ValueError("give --train_data_dir, --synthetic_data_dir or --dataset_name")
     if arguments.backbone and arguments.preset != "quick":
         raise ValueError("--backbone needs --preset quick")
-    require_at_least(1, identities_per_cycle=arguments.identities_per_cycle)
+    per_cycle = IDENTITIES_PER_CYCLE if arguments.identities_per_cycle is None else arguments.identities_per_cycle
+    require_at_least(1, identities_per_cycle=per_cycle)
 
     from fc_diffusers.data.sets import is_generated
     from fc_diffusers.hub.checkpoints import download
@@ -51,7 +57,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     epochs, examples = arguments.num_train_epochs or recipe.epochs, len(data.real) + len(data.synthetic)
     settings = with_overrides(recipe.settings, settings_overrides(arguments), epochs, examples)
-    curriculum = None if arguments.no_curriculum else Curriculum(arguments.identities_per_cycle, arguments.in_order)
+    cycles = arguments.identities_per_cycle or arguments.in_order or len(data.synthetic.roster) <= _MOST_IN_CYCLES
+    curriculum = Curriculum(per_cycle, arguments.in_order) if cycles and not arguments.no_curriculum else None
     folder, credit = arguments.output_dir, arguments.data_credit
     with pushing(arguments):
         results = train_verifier(folder, data, recipe, settings, arguments.tone_blind, curriculum, credit)

@@ -55,9 +55,10 @@ class Crease:
         """`count` points along the curve, shape (count, 2)."""
         points = np.array(self.points)
         if self.kind == "minor":
-            return _bezier_basis(count) @ points
-        path = _bezier_basis(count) @ (points[0], (points[0] + points[-1]) / 2, points[-1])
-        path[:, 1] = splev(path[:, 0], splrep(points[:, 0], points[:, 1], k=min(max(len(points) - 2, 2), 4)))
+            return _bezier_basis(count).dot(points)
+        (x, y), path = points.T, np.empty((count, 2))
+        path[:, 0] = across = _bezier_basis(count).dot((x[0], (x[0] + x[-1]) / 2, x[-1]))
+        path[:, 1] = splev(across, splrep(x, y, k=min(max(len(points) - 2, 2), 4)))
         return path
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Literal
 
@@ -40,7 +40,7 @@ class PromptFormat:
         require_at_least(16, height=self.height, width=self.width)
         require_choice(("graded", "binary"), kind=self.kind)
 
-    @property
+    @cached_property
     def pixels_per_unit(self) -> np.ndarray:
         """Across, then down."""
         return np.array([self.width * self.grid_width, self.height * self.grid_height]) / GRID_UNITS
@@ -58,22 +58,29 @@ def draw_creases(creases: Sequence[Crease], prompt_format: PromptFormat) -> np.n
     paths, depths = [np.zeros((1, 2))], [np.zeros(1)]
     for crease in creases:
         # About a point for each pixel; rounded up, so that few counts occur and their tables are reused.
-        length = sum(math.hypot((b[0] - a[0]) * scale[0], (b[1] - a[1]) * scale[1]) for a, b in pairwise(crease.points))
-        count = 16 * (min(int(length), _MOST_POINTS) // 16 + 1)
+        steps = [math.hypot((b[0] - a[0]) * scale[0], (b[1] - a[1]) * scale[1]) for a, b in pairwise(crease.points)]
+        count = 16 * (min(int(sum(steps)), _MOST_POINTS) // 16 + 1)
         paths.append(crease.trace(count))
         if graded:
-            paths[-1][:, 1] += _stretch(len(crease.wander), count) @ crease.wander
-        depths.append(_fade(count) * (_stretch(len(crease.depths), count) @ crease.depths) if graded else _full(count))
-    x, y = prompt_format.to_pixels(np.concatenate(paths)).T
+            paths[-1][:, 1] += _stretch(len(crease.wander), count).dot(crease.wander)
+        depths.append(_fade(len(crease.depths), count).dot(crease.depths) if graded else _full(count))
+    # NumPy is several times quicker along rows than along pairs.
+    places = prompt_format.to_pixels(np.asfortranarray(np.concatenate(paths))).T
+    moves = places[:, 1:] - places[:, :-1]
     # Each step leaves ink at its middle. The step that arrives at a crease's first point has a depth of 0.
-    ink = np.hypot(x[1:] - x[:-1], y[1:] - y[:-1]) * np.concatenate(depths)[1:]
-    hairlines = _splat((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2, ink, prompt_format.height, prompt_format.width)
+    ink = np.sqrt((moves * moves).sum(axis=0)) * np.concatenate(depths)[1:]
+    hairlines = _splat(places[:, 1:] - moves / 2, ink, prompt_format.height, prompt_format.width)
 
     sigma = prompt_format.stroke_width / 2.355
     # Splatting has already spread the ink, by a variance of 1/6.
     blur = math.sqrt(max(sigma**2 - 1 / 6, 0.01))
-    strokes, gain = cv2.GaussianBlur(hairlines, (0, 0), blur), sigma * math.sqrt(2 * math.pi)
+    strokes, gain = cv2.sepFilter2D(hairlines, -1, _gaussian(blur), _gaussian(blur)), sigma * math.sqrt(2 * math.pi)
     return cv2.convertScaleAbs(strokes, alpha=255 * gain) if graded else cv2.compare(strokes, 0.5 / gain, cv2.CMP_GE)
+
+
+@cache
+def _gaussian(sigma: float) -> np.ndarray:
+    return cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma, cv2.CV_32F)
 
 
 @cache
@@ -83,8 +90,9 @@ def _stretch(knots: int, count: int) -> np.ndarray:
 
 
 @cache
-def _fade(count: int) -> np.ndarray:
-    return np.minimum((1 - np.abs(np.linspace(-1, 1, count))) / 0.3, 1)
+def _fade(knots: int, count: int) -> np.ndarray:
+    """`_stretch`, falling to 0 at both ends."""
+    return np.minimum((1 - np.abs(np.linspace(-1, 1, count)[:, None])) / 0.3, 1) * _stretch(knots, count)
 
 
 @cache
@@ -92,11 +100,17 @@ def _full(count: int) -> np.ndarray:
     return np.minimum(np.arange(count), 1.0)
 
 
-def _splat(x: np.ndarray, y: np.ndarray, ink: np.ndarray, height: int, width: int) -> np.ndarray:
+def _splat(places: np.ndarray, ink: np.ndarray, height: int, width: int) -> np.ndarray:
     """Share each point's ink between the four pixels around it. Points beyond the image land in a margin."""
-    (right, column), (down, row) = np.modf((x + 1).clip(0, width + 1)), np.modf((y + 1).clip(0, height + 1))
-    stride, lower = width + 3, ink * down
-    pixels = (row * stride + column).astype(np.intp) + np.array([[0], [1], [stride], [stride + 1]])
-    shares = [part * side for part in (ink - lower, lower) for side in (1 - right, right)]
-    canvas = np.bincount(pixels.ravel(), np.concatenate(shares), minlength=(height + 3) * stride)
-    return canvas.reshape(height + 3, stride)[1:-2, 1:-2].astype(np.float32)
+    places = np.minimum(np.maximum(places + 1, 0), [[width + 1], [height + 1]])
+    corners, stride = places.astype(np.intp), width + 3
+    right, down = places - corners
+    pixels = corners[1] * stride + corners[0] + np.array([[0], [stride], [1], [stride + 1]])
+    shares = np.empty((2, 2, len(ink)), np.float32)
+    shares[0, 1] = ink * down
+    shares[0, 0] = ink - shares[0, 1]
+    shares[1] = shares[0] * right
+    shares[0] -= shares[1]
+    canvas = np.zeros((height + 3, stride), np.float32)
+    np.add.at(canvas.ravel(), pixels.ravel(), shares.ravel())
+    return canvas[1:-2, 1:-2]

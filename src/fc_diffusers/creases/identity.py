@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -73,13 +73,13 @@ def identities_without_curves(seed: int, source: str, start: int = 0) -> Iterato
     return (Identity(index, derive_seed(seed, source, index)) for index in count(start))
 
 
-def draw_identities(mix: str, seed: int, model: CreaseModel | None = None) -> Iterator[Identity]:
-    """Identities 0, 1, 2, ... of one of the `MIXES`. All but `grid` need a model."""
+def draw_identities(mix: str, seed: int, model: CreaseModel | None = None, start: int = 0) -> Iterator[Identity]:
+    """The identities from `start` on, of one of the `MIXES`. All but `grid` need a model."""
     if mix == "grid":
-        yield from _grid_identities(seed)
+        yield from islice(_grid_identities(seed), start, None)
     assert model is not None
     # Each has a hundred continuous values, so none needs checking for a twin.
-    for index in count():
+    for index in count(start):
         creases, spots = model.draw(derive_rng(seed, mix, "curves", index), deep=mix == "deep")
         yield Identity(index, derive_seed(seed, mix, index), creases, spots=spots)
 

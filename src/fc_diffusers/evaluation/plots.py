@@ -1,6 +1,7 @@
 """Plots, as matplotlib figures that need no display."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,6 +23,23 @@ def det_plot(systems: Mapping[str, Sequence[VerificationMetrics]]) -> Figure:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", fontsize=8, frameon=False)
+    return figure
+
+
+def scaling_plot(scaled: Mapping[int, Mapping[str, Any]], baselines: Sequence[Mapping[str, Any]]) -> Figure:
+    """Rows of a `Comparison`, by their numbers of identities. The first baseline is the real-only one."""
+    figure = Figure((7, 4), dpi=110, layout="constrained")
+    axes, counts, real = figure.subplots(), list(scaled), baselines[0]["eer_percent"]
+    for row, style in zip(baselines, ("k-", "C1--"), strict=True):
+        axes.plot([counts[0] / 1.5, counts[-1] * 1.5], [row["eer_percent"]] * 2, style, label=row["title"])
+    axes.plot(counts, [row["eer_percent"] for row in scaled.values()], "C0o-", label="+ our identities")
+    low, high = real + np.transpose([row["eer_change_from_real_interval_points"] for row in scaled.values()])
+    axes.vlines(counts, low, high, "C0", alpha=0.3, linewidth=6, label="paired 95% interval")
+    axes.plot(counts, [row["eer_percent_by_seed"] for row in scaled.values()], "C0.", alpha=0.5)
+    axes.set(xscale="log", xlabel="Synthetic identities", ylabel="EER (%)", ylim=(0, None))
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.minorticks_off()
+    axes.legend(loc="lower left", frameon=False)
     return figure
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.data.people import People
+from fc_diffusers.defaults import IDENTITIES, IDENTITIES_PER_CYCLE
 from fc_diffusers.evaluation.features import load_extractor
 from fc_diffusers.evaluation.protocol import refuse_overlap
 from fc_diffusers.evaluation.realism import require_enough_for_fid
@@ -16,27 +17,44 @@ from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.training import bridge, verifier
 from fc_diffusers.training.verifier_run import VerifierData
 
-SETS = ("sa-permuteaug", "bspline-fc", "bspline-cpd", "bspline-vpd", "diffedges-fc", "diffedges-vpd", "merged-vpd")
+_PAPER_SETS = (
+    "sa-permuteaug",
+    "bspline-fc",
+    "bspline-cpd",
+    "bspline-vpd",
+    "diffedges-fc",
+    "diffedges-vpd",
+    "merged-vpd",
+)
+# The paper's best set, and ours.
+BASELINE_SET, SCALED_SET = "bspline-vpd", "fitted"
+# A scaling study trains on its whole set, and on these fractions of it.
+_DIVISORS = (40, 4, 1)
 
 
 class Row(NamedTuple):
-    """One row of the paper's Table 2."""
+    """One row of the paper's Table 2.
+
+    Attributes:
+        identities: If set, only so many of the synthetic set's identities are used.
+    """
 
     key: str
     synthetic: str | None
     curriculum: bool
+    identities: int | None = None
 
     @property
     def title(self) -> str:
         if self.synthetic is None:
             return "Real"
+        if self.identities:
+            return f"+ {self.identities:,} of our identities"
         return f"+ {PRESETS[self.synthetic].title}{'' if self.curriculum else ', no curriculum'}"
 
 
-ROWS = (Row("real", None, False), Row("sa-permuteaug-at-once", SETS[0], False), *(Row(key, key, True) for key in SETS))
-
-_STANDARD = {"verifier": "quick", "seeds": 3, "steps": 1600, "identities": 247, "identities_per_cycle": 50}
-# PermuteAug's two models share the steps that Edge2FC has to itself.
+_STANDARD = {"verifier": "quick", "seeds": 3, "steps": 1600, "identities": IDENTITIES, "scaling": False}
+_STANDARD |= {"identities_per_cycle": IDENTITIES_PER_CYCLE}
 _STANDARD |= {"generator_steps": bridge.RECIPES["small"].settings.max_train_steps // 2, "scored_images": 512}
 SIZES: dict[str, dict[str, Any]] = {
     "quick": _STANDARD
@@ -50,6 +68,7 @@ SIZES: dict[str, dict[str, Any]] = {
     },
     "standard": _STANDARD,
     "paper": _STANDARD | {"verifier": "paper", "seeds": 1, "steps": None},
+    "scaling": _STANDARD | {"verifier": "spectral", "steps": 1000, "identities": 10_000, "scaling": True},
 }
 
 
@@ -74,6 +93,7 @@ class Experiment:
     generator_steps: int
     scored_images: int
     jobs: int | None
+    scaling: bool
 
     @classmethod
     def from_options(cls, preset: str, **options: Any) -> "Experiment":
@@ -83,7 +103,7 @@ class Experiment:
         require_at_least(1, seeds=design.seeds, generator_steps=design.generator_steps)
         require_at_least(1, jobs=1 if design.jobs is None else design.jobs)
         require_at_least(4, identities=design.identities)
-        cycles = math.ceil(design.identities / design.identities_per_cycle)
+        cycles = 1 if design.scaling else math.ceil(design.identities / design.identities_per_cycle)
         require_at_least(4 * cycles, steps=design.verifier_steps)
         require_enough_for_fid(len(design.generator_people), design.train)
         for part, name in ((design.data.validation, "validation"), (design.data.test, "test")):
@@ -115,6 +135,24 @@ class Experiment:
         recipe = verifier.RECIPES[self.verifier]
         return math.ceil((recipe.epochs or 100) * len(self.data.real) / recipe.settings.train_batch_size)
 
+    @property
+    def sets(self) -> dict[str, dict[str, int]]:
+        """Each set's preset, with the size to give `generate`."""
+        if not self.scaling:
+            return {key: {"identities": self.identities} for key in _PAPER_SETS}
+        ours = {"identities": self.identities, "images_per_identity": 2}
+        return {BASELINE_SET: {"identities": min(IDENTITIES, self.identities)}, SCALED_SET: ours}
+
+    @property
+    def rows(self) -> list[Row]:
+        real = Row("real", None, False)
+        if not self.scaling:
+            cycled = (Row(key, key, True) for key in _PAPER_SETS)
+            return [real, Row("sa-permuteaug-at-once", "sa-permuteaug", False), *cycled]
+        counts = sorted({math.ceil(self.identities / divisor) for divisor in _DIVISORS})
+        scaled = (Row(f"{SCALED_SET}-{count}", SCALED_SET, False, count) for count in counts)
+        return [real, Row(BASELINE_SET, BASELINE_SET, False), *scaled]
+
     def run_folder(self, row: Row, seed: int) -> Path:
         return self.out / "verifiers" / f"{row.key}-seed{seed}"
 
@@ -124,6 +162,7 @@ class Experiment:
         parts = (self.data.real, self.data.validation, self.data.test, self.extra_people)
         return {name: getattr(self, name) for name in names} | {
             "steps": self.verifier_steps,
+            "sets": self.sets if self.scaling else None,
             "network": public_name(self.network),
             "photos": [part.fingerprint() for part in parts],
             "model": weights_hash(PipelineFiles.locate(self.model, "Edge2FCPipeline").folder),

@@ -18,7 +18,7 @@ from fc_diffusers.data.folders import check_folder, claim_folder
 from fc_diffusers.experiments.design import Experiment
 from fc_diffusers.experiments.report import write_report
 from fc_diffusers.experiments.stages import REFERENCE_GFLOPS, Stage, list_stages
-from fc_diffusers.models.precision import best_device, has_fast_bfloat16
+from fc_diffusers.models.precision import best_device, fastest_dtype
 
 _KIND = "experiment"
 _MOST_JOBS = 4
@@ -31,7 +31,7 @@ def _jobs(design: Experiment) -> int:
 def _speed() -> float:
     """This machine's convolution rate, in reference cores."""
     device = best_device()
-    dtype = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+    dtype = fastest_dtype(device)
     images, filters = (
         torch.ones(shape, device=device, dtype=dtype).contiguous(memory_format=torch.channels_last)
         for shape in ((32, 64, 32, 32), (64, 64, 3, 3))
@@ -51,12 +51,12 @@ def describe_work(design: Experiment) -> str:
     stages, data = list_stages(design), design.data
     speed = min(_speed(), 4 * _jobs(design))  # beyond this, a job waits for its batches and not for arithmetic
     lines = [
-        f"People: {len(data.real.roster)} to train on, {len(data.validation.roster)} to choose cycles, "
+        f"People: {len(data.real.roster)} to train on, {len(data.validation.roster)} to validate on, "
         f"{len(data.test.roster)} to test on{', tone-blind' if design.tone_blind else ''}."
     ]
     for kinds, title in (
         (("generator",), f"Train PermuteAug's two models, {design.generator_steps} steps each"),
-        (("features", "set"), f"Generate and measure the sets of Table 1, {design.identities} identities each"),
+        (("features", "set"), f"Generate and measure the sets of Table 1, up to {design.identities} identities each"),
         (
             ("start", "verifier"),
             f"Train Table 2's {design.verifier} verifiers, {design.verifier_steps} steps, {design.seeds} seed(s)",
@@ -65,9 +65,9 @@ def describe_work(design: Experiment) -> str:
         group = [stage for stage in stages if stage.name.split()[0] in kinds]
         left = [stage for stage in group if not stage.marker.exists()]
         minutes = sum(stage.seconds for stage in left) / speed / 60
-        lines.append(
-            f"  {title}: {f'{len(left)} of {len(group)} stages to run, about {minutes:.0f} min' if left else 'done'}"
-        )
+        state = f"{len(left)} of {len(group)} stages to run, about {minutes:.0f} min" if left else "done"
+        if group:
+            lines.append(f"  {title}: {state}")
     minutes = sum(stage.seconds for stage in stages if not stage.marker.exists()) / speed / 60
     return "\n".join(
         [*lines, f"Roughly {max(minutes, 1):.0f} min in all. Each stage's progress is in {design.out / 'logs'}."]

@@ -17,7 +17,7 @@ from fc_diffusers.evaluation.features import extract_features
 from fc_diffusers.evaluation.protocol import score_people
 from fc_diffusers.evaluation.quality import set_quality
 from fc_diffusers.evaluation.sampling import at_most
-from fc_diffusers.experiments.design import ROWS, SETS, Experiment, Row
+from fc_diffusers.experiments.design import Experiment, Row
 from fc_diffusers.models.precision import best_device
 from fc_diffusers.models.verifier import ForeheadVerifier
 from fc_diffusers.synthesis.generate import generate
@@ -30,7 +30,7 @@ from fc_diffusers.training.verifier_run import start_trainer, train_verifier
 
 # Rough seconds for one step or image on one core that convolves at REFERENCE_GFLOPS.
 REFERENCE_GFLOPS = 500
-_STEP_SECONDS = {"quick": 0.09, "local": 0.12, "paper": 2.7, "ddpm": 0.06, "permuteaug": 0.15}
+_STEP_SECONDS = {"quick": 0.09, "local": 0.12, "spectral": 0.12, "paper": 2.7, "ddpm": 0.06, "permuteaug": 0.15}
 _IMAGE_SECONDS, _FEATURE_SECONDS, _START_SECONDS = 0.006, 0.1, 4
 
 
@@ -51,7 +51,7 @@ def list_stages(design: Experiment) -> list[Stage]:
     def add(name: str, marker: Path, run: Callable[[], Any], seconds: float, *needs: str) -> None:
         stages.append(Stage(name, marker, run, seconds + _START_SECONDS, needs))
 
-    for kind in ("permuteaug", "ddpm"):
+    for kind in ("permuteaug", "ddpm") if "sa-permuteaug" in design.sets else ():
         seconds = design.generator_steps * _STEP_SECONDS[kind]
         add(
             f"generator {kind}",
@@ -61,14 +61,15 @@ def list_stages(design: Experiment) -> list[Stage]:
         )
     feature_seconds = design.scored_images * _FEATURE_SECONDS
     add("features real", out / "quality" / "real.npy", partial(_real_features, design), feature_seconds)
-    for key in SETS:
-        needs = ["features real", *(("generator permuteaug", "generator ddpm") if key == SETS[0] else ())]
-        seconds = 12 * design.identities * _IMAGE_SECONDS + feature_seconds
+    for key, size in design.sets.items():
+        needs = ["features real", *(("generator permuteaug", "generator ddpm") if key == "sa-permuteaug" else ())]
+        seconds = size.get("images_per_identity", 12) * size["identities"] * _IMAGE_SECONDS + feature_seconds
         add(f"set {key}", out / "quality" / f"{key}.json", partial(_make_set, design, key), seconds, *needs)
     for seed in range(design.seeds):
         start, marker = f"start seed {seed}", _real_stage_folder(design, seed) / "student.safetensors"
-        add(start, marker, partial(_train_real_stage, design, seed), REAL_STAGE_SHARE * step_seconds)
-        for row in ROWS:
+        if any(row.curriculum for row in design.rows):
+            add(start, marker, partial(_train_real_stage, design, seed), REAL_STAGE_SHARE * step_seconds)
+        for row in design.rows:
             needs = [*([f"set {row.synthetic}"] if row.synthetic else []), *([start] if row.curriculum else [])]
             seconds = step_seconds * (1 - REAL_STAGE_SHARE * row.curriculum)
             marker = design.run_folder(row, seed) / "test_scores.npz"
@@ -95,13 +96,13 @@ def _real_features(design: Experiment) -> None:
 
 def _make_set(design: Experiment, key: str) -> None:
     generators, sources = design.out / "generators", PRESETS[key].sources
-    models: dict[str, Any] = {
+    options: dict[str, Any] = design.sets[key] | {
         "model": design.model,
         "source_model": design.source_model if "diffedges" in sources else None,
     }
     if "ddpm" in sources:
-        models = {"model": generators / "permuteaug", "source_model": generators / "ddpm"}
-    folder = generate(design.out / "sets" / key, design.identities, preset=key, **models)
+        options |= {"model": generators / "permuteaug", "source_model": generators / "ddpm"}
+    folder = generate(design.out / "sets" / key, preset=key, **options)
     real = np.load(design.out / "quality" / "real.npy")
     quality = set_quality(load_foreheads(folder), real, design.network, design.scored_images)
     write_atomically(design.out / "quality" / f"{key}.json", json.dumps(quality))
@@ -123,6 +124,7 @@ def _train_real_stage(design: Experiment, seed: int) -> None:
 def _train_row(design: Experiment, row: Row, seed: int) -> None:
     folder = design.run_folder(row, seed)
     synthetic = People.load([design.out / "sets" / row.synthetic] if row.synthetic else [])
+    synthetic = synthetic.only(synthetic.roster[: row.identities])
     data = replace(design.data, synthetic=synthetic, test=People.load([]))
     curriculum = Curriculum(design.identities_per_cycle, row.key == "merged-vpd", _real_stage_folder(design, seed))
     recipe, settings = verifier.RECIPES[design.verifier], _settings(design, seed)

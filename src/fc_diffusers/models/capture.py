@@ -29,7 +29,11 @@ SIZE = 25
 _USUAL_DEVIATIONS = [0.03, 0.03, 0.01, 0.02, 0.01, 0.01, 0.06, 0.06, 0.03, 0.06, 0.02, 0.02, *[0.015] * 9]
 _USUAL_DEVIATIONS += [0.2, 0.05, 0.15, 0.003]
 _USUAL_LASTING = 0.7
-_HIGHLIGHT_RADII, _SPARKLE = (0.22, 0.6), 0.2
+_HIGHLIGHT_RADII, _SPARKLE = (0.22, 0.6), 0.08
+# Lines up to about this share of full depth come and go with expression and light, as skin texture does.
+_FAINT = 0.15
+# Beyond `SIZE`, a drawn capture says where its highlight is, and where its passing lines are.
+_HIGHLIGHT_PLACE, _LINES_PLACE = slice(SIZE, SIZE + 2), SIZE + 2
 
 
 def pose_basis(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -70,19 +74,33 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         self.lasting = nn.Parameter(torch.full((BANDS,), _USUAL_LASTING), requires_grad=False)
 
     def draw(self, seeds: Sequence[int], amounts: CaptureAmounts) -> Tensor:
-        """A capture for each seed, followed by the place of its highlight: (B, `SIZE` + 2)."""
-        latents = np.stack([derive_rng(seed, "capture").standard_normal(SIZE + 2) for seed in seeds]).clip(-2.5, 2.5)
+        """A capture for each seed, followed by three standard normal places: (B, `SIZE` + 3)."""
+        latents = np.stack([derive_rng(seed, "capture").standard_normal(SIZE + 3) for seed in seeds]).clip(-2.5, 2.5)
         captures = torch.tensor(latents, dtype=torch.float32, device=self.device)
         captures[:, :SIZE] = self.mean.float() + captures[:, :SIZE] @ self.factor.float().T
         for name, part in PARTS.items():
             captures[:, part] *= getattr(amounts, name)
         return captures
 
+    def move_brows(self, maps: Tensor, captures: Tensor, amounts: CaptureAmounts) -> Tensor:
+        """Mates' crease maps, (B, 1, H, W): deeper or shallower, and with part of their faint lines replaced.
 
-def retake(images: Tensor, captures: Tensor, grain: Tensor) -> Tensor:
+        Lines that always lasted would be so easy to match that a verifier would learn nothing else from them.
+        """
+        height, fresh = maps.shape[2], (amounts.lines * (1 - self.lasting[0].float())).clamp(0, 1)
+        faint = _FAINT * (maps / _FAINT).tanh()
+        # The person's own lines, mirrored and moved down, have the right shape and number.
+        shifts = (height * (0.1 + 0.8 * torch.special.ndtr(captures[:, _LINES_PLACE]))).long()
+        rows = (torch.arange(height, device=maps.device) - shifts[:, None]) % height
+        passing = faint.flip(3).take_along_dim(rows[:, None, :, None], dim=2)
+        maps = maps + ((1 - fresh).sqrt() - 1) * faint + fresh.sqrt() * passing
+        return (maps * captures[:, PARTS["brow_raise"], None, None].exp()).clamp(0, 1)
+
+
+def retake(images: Tensor, captures: Tensor, grain: Tensor, sparkle: float = 1.0) -> Tensor:
     """Photograph (B, 3, H, W) images again, keeping their mean colour. `grain` is white noise, (B, 1, H, W).
 
-    Brow raise is not applied here: it belongs to the prompt.
+    Brow raise is not applied here: `move_brows` changes the prompt.
     """
     count, _, height, width = images.shape
     places, poses, lights = _bases(height, width, images.device)
@@ -98,7 +116,7 @@ def retake(images: Tensor, captures: Tensor, grain: Tensor) -> Tensor:
     gain = (captures[:, PARTS["light"]] @ lights).exp().view(count, 1, height, width)
     lit = lit * gain / (1 + (gain - 1).relu() * lit)  # as in a camera, bright skin nears white and does not clip
 
-    offsets = (places - 0.4 * captures[:, SIZE:, None]) / places.new_tensor(_HIGHLIGHT_RADII)[:, None]
+    offsets = (places - 0.4 * captures[:, _HIGHLIGHT_PLACE, None]) / places.new_tensor(_HIGHLIGHT_RADII)[:, None]
     sheen = (-0.5 * offsets.square().sum(1)).exp().view_as(grain) * highlights.abs()
-    lit += tone.mean(1, keepdim=True) * (sheen + (_SPARKLE * sheen + noise.abs()) * grain)
+    lit += tone.mean(1, keepdim=True) * (sheen + (sparkle * _SPARKLE * sheen + noise.abs()) * grain)
     return lit.mul_(tone / lit.mean((2, 3), keepdim=True).clamp(min=1e-4)).clamp_(0, 1)

@@ -25,7 +25,7 @@ class ResidualBlock(nn.Module):
 
     def forward(self, x: Tensor, embedding: Tensor) -> Tensor:
         scale, shift = self.modulation(embedding)[:, :, None, None].chunk(2, dim=1)
-        return self.conv2(F.silu(self.conv1(F.silu(x)) * (1 + scale) + shift)).add_(x)
+        return self.conv2(F.silu(shift.addcmul(self.conv1(F.silu(x)), 1 + scale), inplace=True)).add_(x)
 
 
 class CreaseUNet(PrivateComponent, ModelMixin, ConfigMixin):

@@ -9,7 +9,7 @@ _PATCH_ROWS, _PATCH_COLUMNS, _PATCHES = 12, 6, 7
 _REACH_ROWS, _REACH_COLUMNS = 4, 5
 
 
-class LocalNetwork(nn.Module):
+class Descriptors(nn.Module):
     def __init__(self, in_channels: int, descriptor_dim: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -32,6 +32,8 @@ class LocalNetwork(nn.Module):
     def feature_maps(self, pixels: Tensor) -> Tensor:
         return self.layers[:-2](pixels)
 
+
+class LocalNetwork(Descriptors):
     @staticmethod
     def match(probes: Tensor, gallery: Tensor) -> Tensor:
         """The root mean square cosine of best-placed patches, taken both ways: (probes, gallery).

@@ -22,7 +22,9 @@ from fc_diffusers.data.screening import flag_photos, glance_at
 from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models.fhcvs import EmbeddingNetwork, paper_backbone
 from fc_diffusers.models.local_matcher import LocalNetwork
+from fc_diffusers.models.memory import keep_freed_memory
 from fc_diffusers.models.preprocessing import CHANNELS, preprocess, tone_blind
+from fc_diffusers.models.spectral_embedding import SpectralNetwork
 
 FORMAT_VERSION = 1
 _ENCODE_BATCH, _MATCH_BLOCK = 32, 192
@@ -71,7 +73,7 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     Args:
         kind: `local` searches for the best alignment of each pair. `embedding` is the paper's FHCVS: one vector an
-            image, compared by cosine.
+            image, compared by cosine. `spectral` also gives one vector, made so that shifts do not change it.
         preprocessing: See `preprocess`.
         tone_blind: Make every image grey, with a mean of 128, first.
         backbone: For `embedding`: the config of a convolutional transformers model, or None for the paper's ResNet.
@@ -98,12 +100,15 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         format_version: int = FORMAT_VERSION,
     ) -> None:
         super().__init__()
-        require_choice(("local", "embedding"), kind=kind)
+        require_choice(("local", "spectral", "embedding"), kind=kind)
         require_choice(CHANNELS, preprocessing=preprocessing)
         require_readable_version(format_version, FORMAT_VERSION, "this verifier")
-        self.network: LocalNetwork | EmbeddingNetwork
+        keep_freed_memory()
+        self.network: LocalNetwork | SpectralNetwork | EmbeddingNetwork
         if kind == "local":
             self.network = LocalNetwork(CHANNELS[preprocessing], feature_dim)
+        elif kind == "spectral":
+            self.network = SpectralNetwork(CHANNELS[preprocessing], feature_dim, height)
         elif backbone is None:
             self.network = EmbeddingNetwork(paper_backbone(), 512, (grid[0], grid[1]), feature_dim)
         else:

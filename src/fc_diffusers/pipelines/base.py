@@ -12,6 +12,7 @@ from torch import Tensor
 from fc_diffusers.checks import require_choice, require_readable_version
 from fc_diffusers.hub.mixin import HubMixin
 from fc_diffusers.models import capture, crease_unet, skin  # noqa: F401  (diffusers finds only components already imported)
+from fc_diffusers.models.memory import keep_freed_memory
 from fc_diffusers.schedulers.bbdm import Generators
 
 FORMAT_VERSION = 1
@@ -26,6 +27,7 @@ class BundledPipeline(HubMixin, DiffusionPipeline):
 
     def register_modules(self, **modules: Any) -> None:
         modules["unet"].to(memory_format=torch.channels_last)
+        keep_freed_memory()
         super().register_modules(**modules)
 
     def in_batches(

@@ -18,7 +18,7 @@ from fc_diffusers.creases.prompt import Prompt
 from fc_diffusers.creases.seeds import derive_seed
 from fc_diffusers.creases.tones import list_tones
 from fc_diffusers.models.bridge_ends import BridgeEnds, to_tensor
-from fc_diffusers.models.capture import PARTS, CaptureModel, retake
+from fc_diffusers.models.capture import CaptureModel, retake
 from fc_diffusers.models.crease_unet import CreaseUNet
 from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.models.spectrum import skin_spectrum
@@ -132,7 +132,9 @@ class Edge2FCPipeline(BundledPipeline):
         model_format = self.model_format
 
         def render(part: slice) -> Tensor:
-            shots = [Shot(each.draw(model_format), each.identity, *rest) for each, *rest in wanted[part]]
+            shots = [
+                Shot(each.draw(model_format), each.identity, seed, is_mate) for each, seed, is_mate in wanted[part]
+            ]
             return self.render(shots, num_inference_steps, amounts)
 
         return self.in_batches(render, len(wanted), batch_size, output_type, return_dict)
@@ -161,15 +163,15 @@ class Edge2FCPipeline(BundledPipeline):
             noise = self._keep_texture(shared[person_of], noise, amounts.grain)
         if amounts and mates:
             captures = self.capture.draw([shots[index].seed for index in mates], amounts)
-            maps[mates] = (maps[mates] * captures[:, PARTS["brow_raise"], None, None].exp()).clamp(max=1)
+            maps[mates] = self.capture.move_brows(maps[mates], captures, amounts)
 
         ends = BridgeEnds.from_prompts(maps, self.skin, appearance)
         steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps
         images = ends.decode(ends.cross(self.unet, self.scheduler, steps, noise, generators))
         images = paint_spots(images, [shot.identity.spots for shot in shots], self.model_format)
-        if mates:
+        if amounts and mates:
             grain = randn_tensor((len(mates), 1, *maps.shape[2:]), [generators[index] for index in mates], device)
-            images[mates] = retake(images[mates], captures, grain)
+            images[mates] = retake(images[mates], captures, grain, amounts.sparkle)
         return images
 
     def _keep_texture(self, shared: Tensor, own: Tensor, grain: float) -> Tensor:

@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,10 @@ import pyarrow.parquet as pq
 from PIL import Image
 from tqdm import tqdm
 
+from fc_diffusers.amounts import UNRECORDED_AMOUNTS
 from fc_diffusers.checks import require_at_least
 from fc_diffusers.creases.identity import Identity
+from fc_diffusers.data.folders import read_manifest
 from fc_diffusers.data.sets import (
     GENERATED,
     SHEET_NAME,
@@ -26,7 +29,7 @@ from fc_diffusers.data.sets import (
     written_shards,
 )
 from fc_diffusers.data.sheets import contact_sheet, save_png
-from fc_diffusers.synthesis.plan import make_plan
+from fc_diffusers.synthesis.plan import Plan, make_plan
 
 # Part of the stored format: resuming finds a shard's images by it.
 IMAGES_PER_SHARD = 1024
@@ -50,6 +53,8 @@ def generate(
     batch_size: int | None = None,
     device: str | None = None,
     distributed: bool = False,
+    processes: int | None = None,
+    compile: bool = False,
 ) -> Path:
     """Write a set of synthetic identities to `out`, or finish one that was begun there with the same settings.
 
@@ -58,12 +63,12 @@ def generate(
     accelerate launch must make this call, and each writes its share of the shards.
     """
     out = Path(out).expanduser()
-    if batch_size is not None:
-        require_at_least(1, batch_size=batch_size)
+    counts = {"batch_size": batch_size, "processes": processes}
+    require_at_least(1, **{name: count for name, count in counts.items() if count is not None})
     plan = make_plan(
         identities, images_per_identity, seed, preset, variation, model, steps, source_model, photos, capture, skin_tone
     )
-    fingerprint = plan.fingerprint()
+    plan, fingerprint = _as_begun(plan, out)
     if is_finished(out, GENERATED, fingerprint):
         logger.warning("notice: %s was finished already, and is unchanged", out)
         return out
@@ -71,31 +76,44 @@ def generate(
     # torch takes seconds to import, so refusals come first.
     from fc_diffusers.models.ranks import ranks
     from fc_diffusers.synthesis.renderer import Renderer
+    from fc_diffusers.synthesis.workers import render_rows
 
     state = ranks() if distributed else None
-    rank, processes = (state.process_index, state.num_processes) if state else (0, 1)
+    rank, rank_count = (state.process_index, state.num_processes) if state else (0, 1)
     meet = state.wait_for_everyone if state else lambda: None
-    renderer = Renderer(plan, device or (state and str(state.device)))
+    renderer = Renderer(plan, device or (state and str(state.device)), compile)
     with write_set(out, GENERATED, fingerprint) if rank == 0 else nullcontext():
         meet()
-        own = range(rank, math.ceil(plan.images / IMAGES_PER_SHARD), processes)
+        own = range(rank, math.ceil(plan.images / IMAGES_PER_SHARD), rank_count)
         sizes = {index: min(IMAGES_PER_SHARD, plan.images - index * IMAGES_PER_SHARD) for index in own}
         total = sum(sizes.values())
         for index in written_shards(out):
             sizes.pop(index, None)
-        jobs = (job for number, job in enumerate(plan.jobs()) if number // IMAGES_PER_SHARD in sizes)
+        numbers = (index * IMAGES_PER_SHARD + place for index, size in sizes.items() for place in range(size))
         options = {"initial": total - sum(sizes.values()), "unit": "image", "disable": rank > 0}
-        with tqdm(renderer.render(jobs, batch_size), "Generating", total, **options) as progress:
+        rendered = render_rows(renderer, numbers, batch_size, processes)
+        with closing(rendered), tqdm(rendered, "Generating", total, **options) as progress:
             rows = iter(progress)
             for index, size in sizes.items():
                 write_shard(out, index, list(islice(rows, size)))
-            next(rows, None)  # ends the workers
+            next(rows, None)  # completes the progress bar
         meet()
         if rank == 0:
             shards = written_shards(out)
             save_png(sheet_of([shards[0], shards[max(shards)]]), out / SHEET_NAME)
             finish_set(out, GENERATED, fingerprint, "generated_set", plan=plan, sheet=SHEET_NAME)
     return out
+
+
+def _as_begun(plan: Plan, out: Path) -> tuple[Plan, dict[str, Any]]:
+    """The plan and its fingerprint. A set that was begun before a capture amount existed keeps its own look."""
+    fingerprint, stored = plan.fingerprint(), (read_manifest(out) or {}).get("settings", {}).get("capture")
+    if plan.capture is None or stored is None:
+        return plan, fingerprint
+    missing = {name: amount for name, amount in UNRECORDED_AMOUNTS.items() if name not in stored}
+    # An amount that the caller changed stays in the fingerprint, and so is refused.
+    fingerprint["capture"] = {name: x for name, x in fingerprint["capture"].items() if name not in missing or x != 1}
+    return replace(plan, capture=replace(plan.capture, **missing)), fingerprint
 
 
 def sheet_of(shards: Sequence[Path], people: int = _SHEET_PEOPLE) -> Image.Image:

@@ -1,9 +1,11 @@
 """What a set will hold, decided without loading a network."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,17 +64,32 @@ class Plan:
     def images(self) -> int:
         return sum(part.images_per_identity * count for part, count in self.shares)
 
-    def jobs(self) -> Iterator[Job]:
-        for part, count in self.shares:
+    def jobs(self, numbers: Iterable[int]) -> Iterator[Job]:
+        """The images with these numbers, which must ascend."""
+        parts = self.preset.parts
+        starts = list(accumulate((part.images_per_identity * count for part, count in self.shares), initial=0))
+        finders = [lru_cache(1)(self._finder(part)) for part in parts]
+        for number in numbers:
+            which = bisect_right(starts, number) - 1
+            index, sample = divmod(number - starts[which], parts[which].images_per_identity)
+            yield Job(parts[which], finders[which](index), sample)
+
+    def _finder(self, part: Part) -> Callable[[int], Identity]:
+        """Only the grid's identities depend on earlier ones, so for others a process draws no more than its share."""
+        grid = draw_identities("grid", self.seed)
+
+        def find(index: int) -> Identity:
             if self.given:
-                identities = iter(self.given)
+                identity = self.given[index]
+            elif part.source == "grid":
+                identity = next(each for each in grid if each.index == index)
             elif part.source in MIXES:
-                identities = draw_identities(part.source, self.seed, self.model.crease_model)
+                identity = next(draw_identities(part.source, self.seed, self.model.crease_model, index))
             else:
-                identities = identities_without_curves(self.seed, part.source)
-            for number, identity in enumerate(islice(identities, count)):
-                identity = replace(identity, tone=self.tones[number % len(self.tones)]) if self.tones else identity
-                yield from (Job(part, identity, sample) for sample in range(part.images_per_identity))
+                identity = next(identities_without_curves(self.seed, part.source, index))
+            return replace(identity, tone=self.tones[index % len(self.tones)]) if self.tones else identity
+
+        return find
 
     def identity_name(self, job: Job) -> str:
         """The same person has the same name in every set, so sets can be joined."""

@@ -1,9 +1,7 @@
-"""A plan's jobs to rows, as fast as the machine allows."""
+"""A plan's jobs to rows, a batch at a time."""
 
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from threading import Lock
@@ -17,7 +15,7 @@ from fc_diffusers.creases.identity import MIXES, identities_without_curves
 from fc_diffusers.creases.prompt import Prompt, mate
 from fc_diffusers.data.shards import encode_png
 from fc_diffusers.hub.checkpoints import PipelineFiles
-from fc_diffusers.models.precision import best_device, has_fast_bfloat16
+from fc_diffusers.models.precision import best_device, fastest_dtype
 from fc_diffusers.pipelines.base import BundledPipeline, to_uint8
 from fc_diffusers.pipelines.ddpm import DiffEdgesPipeline, ForeheadDDPMPipeline
 from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline, Shot
@@ -25,88 +23,80 @@ from fc_diffusers.pipelines.permuteaug import PermuteAugPipeline
 from fc_diffusers.synthesis.plan import Job, Plan
 
 Row = dict[str, Any]
+# Prompts, what the bridge read for each, and the images.
+_Batch = tuple[list[Prompt], list[np.ndarray], list[np.ndarray]]
 
 _PIPELINES = {
     each.__name__: each for each in (DiffEdgesPipeline, Edge2FCPipeline, ForeheadDDPMPipeline, PermuteAugPipeline)
 }
 # A DDPM always draws whole blocks of identities, so that the set's size cannot change how they round.
 _SOURCE_BLOCK = 8
-# More threads than this only wait for Python's lock.
-_MOST_WORKERS = 4
 
 
 def _load(files: PipelineFiles, device: torch.device) -> BundledPipeline:
     logging.disable_progress_bar()
     pipeline = _PIPELINES[files.config["_class_name"]].from_pretrained(files.folder).to(device)
     # On pixels, BF16's steps are as large as skin's detail; in detail space they are far below one level.
-    if has_fast_bfloat16(device) and (pipeline.skin is not None or isinstance(pipeline, DiffEdgesPipeline)):
-        pipeline.unet.bfloat16()
+    if pipeline.skin is not None or isinstance(pipeline, DiffEdgesPipeline):
+        torch.nn.Module.to(pipeline.unet, fastest_dtype(device))  # diffusers' own `to` warns of every cast
     return pipeline
 
 
 class Renderer:
-    def __init__(self, plan: Plan, device: str | None) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, device: str | None, compiled: bool = False) -> None:
+        self.plan, self.compiled = plan, compiled
         try:
             self.device = torch.empty(0, device=device or best_device()).device
         except (RuntimeError, AssertionError) as error:
             raise ValueError(f"the device {device!r} is not available: {error}") from error
         self.bridge = _load(plan.model, self.device)
         self.bridge.scheduler.set_timesteps(plan.steps)  # refuses a wrong count before anything is written
+        if compiled:
+            self.bridge.unet.compile()
         self.ddpm = _load(plan.source_model, self.device) if plan.source_model else None
-        self._source_block = lru_cache(2 * _MOST_WORKERS)(self._draw_source_block)
+        self._source_block = lru_cache(8)(self._draw_source_block)
         self._source_lock = Lock()
 
-    def render(self, jobs: Iterable[Job], batch_size: int | None) -> Iterator[Row]:
-        """Rows in the jobs' order. Each worker takes whole batches, so drawing and encoding overlap the network."""
-        size = batch_size or (16 if self.device.type == "cpu" else 128)
-        threads, remaining = torch.get_num_threads(), iter(jobs)
-        workers = min(threads, _MOST_WORKERS)
-        pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
-        pending: deque[Future[list[Row]]] = deque()
-        try:
-            while batch := list(islice(remaining, size)):
-                pending.append(pool.submit(self._rows, batch))
-                if len(pending) > 4 * workers:
-                    yield from pending.popleft().result()
-            while pending:
-                yield from pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
+    def rows(self, jobs: Sequence[Job]) -> list[Row]:
+        """One batch. Several threads may call this at once."""
+        make = self._permute if isinstance(self.bridge, PermuteAugPipeline) else self._photograph
+        prompts, sources, images = make(jobs)
+        rows: list[Row] = []
+        for index, (job, prompt, source, image) in enumerate(zip(jobs, prompts, sources, images, strict=True)):
+            follows_mate = index > 0 and jobs[index - 1].identity == job.identity
+            same_prompt = follows_mate and np.array_equal(source, sources[index - 1])
+            rows.append(
+                {
+                    "image": encode_png(image),
+                    "prompt": rows[-1]["prompt"] if same_prompt else encode_png(source),
+                    "identity": self.plan.identity_name(job),
+                    "sample": job.sample,
+                    "variation": prompt.variation,
+                    "curves": rows[-1]["curves"] if follows_mate else json.dumps(job.identity.to_dict()),
+                }
+            )
+        return rows
 
-    def _rows(self, jobs: Sequence[Job]) -> list[Row]:
-        plan, people = self.plan, [job.identity for job in jobs]
-        if isinstance(self.bridge, PermuteAugPipeline):
-            prompts = [Prompt(job.identity, job.sample, job.part.variation if job.sample else "none") for job in jobs]
-            sources = [self.bridge.standardize(self._source(job)) for job in jobs]
-            mates = self.bridge.render(sources, [prompt.seed for prompt in prompts], plan.steps)
-            images = [
-                image if job.sample else source
-                for job, source, image in zip(jobs, sources, to_uint8(mates), strict=True)
-            ]
-        else:
-            edge_maps = (None if job.part.source in MIXES else self._source(job) for job in jobs)
-            prompts = [
-                mate(job.identity, job.sample, job.part.variation, edge_map=edge_map)
-                for job, edge_map in zip(jobs, edge_maps, strict=True)
-            ]
-            model_format = self.bridge.model_format
-            shots = [Shot(each.draw(model_format), each.identity, each.seed, each.sample > 0) for each in prompts]
-            sources = [shot.drawn for shot in shots]
-            images = list(to_uint8(self.bridge.render(shots, plan.steps, plan.capture)))
-        curves = {person: json.dumps(person.to_dict()) for person in set(people)}
-        return [
-            {
-                "image": encode_png(image),
-                "prompt": encode_png(source),
-                "identity": plan.identity_name(job),
-                "sample": job.sample,
-                "variation": prompt.variation,
-                "curves": curves[job.identity],
-            }
-            for job, prompt, source, image in zip(jobs, prompts, sources, images, strict=True)
+    def _photograph(self, jobs: Sequence[Job]) -> _Batch:
+        edge_maps = (None if job.part.source in MIXES else self._source(job) for job in jobs)
+        prompts = [
+            mate(job.identity, job.sample, job.part.variation, edge_map=edge_map)
+            for job, edge_map in zip(jobs, edge_maps, strict=True)
         ]
+        model_format = self.bridge.model_format
+        shots = [Shot(each.draw(model_format), each.identity, each.seed, each.sample > 0) for each in prompts]
+        images = to_uint8(self.bridge.render(shots, self.plan.steps, self.plan.capture))
+        return prompts, [shot.drawn for shot in shots], list(images)
+
+    def _permute(self, jobs: Sequence[Job]) -> _Batch:
+        """An identity's first image is its source itself."""
+        prompts = [Prompt(job.identity, job.sample, job.part.variation if job.sample else "none") for job in jobs]
+        sources = [self.bridge.standardize(self._source(job)) for job in jobs]
+        mates, made = [index for index, job in enumerate(jobs) if job.sample], {}
+        if mates:
+            images = self.bridge.render([sources[i] for i in mates], [prompts[i].seed for i in mates], self.plan.steps)
+            made = dict(zip(mates, to_uint8(images), strict=True))
+        return prompts, sources, [made.get(index, source) for index, source in enumerate(sources)]
 
     def _source(self, job: Job) -> np.ndarray:
         """The picture that an identity without curves is."""

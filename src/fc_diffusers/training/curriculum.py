@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save
 from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.data.folders import write_atomically
 from fc_diffusers.data.people import People
+from fc_diffusers.defaults import IDENTITIES_PER_CYCLE
 from fc_diffusers.evaluation.protocol import score_people
 from fc_diffusers.models.ranks import ranks
 from fc_diffusers.training.loop import train
@@ -32,7 +33,7 @@ class Curriculum:
     real_stage_folder: Where the first stage is kept. It is the same for every synthetic set, so runs may share it.
     """
 
-    identities_per_cycle: int = 50
+    identities_per_cycle: int = IDENTITIES_PER_CYCLE
     in_order: bool = False
     real_stage_folder: Path | None = None
 

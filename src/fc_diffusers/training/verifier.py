@@ -1,4 +1,4 @@
-"""The verifiers' objective, and their three recipes."""
+"""The verifiers' objective, and their recipes."""
 
 import math
 from collections.abc import Sequence
@@ -44,6 +44,10 @@ RECIPES = {
         {"kind": "local"},
         TrainingSettings(1000, train_batch_size=48, learning_rate=3e-3, lr_warmup_steps=30, adam_weight_decay=1e-4),
     ),
+    "spectral": VerifierRecipe(
+        {"kind": "spectral", "feature_dim": 10},
+        TrainingSettings(1000, train_batch_size=64, learning_rate=3e-3, lr_warmup_steps=30),
+    ),
     "quick": VerifierRecipe(
         {"kind": "embedding", "preprocessing": "bands", "feature_dim": 256, "grid": (2, 6), "reads_flips": True},
         TrainingSettings(1600, train_batch_size=16, learning_rate=7e-4, lr_warmup_steps=30, adam_weight_decay=5e-4),
@@ -88,7 +92,7 @@ class Student(nn.Module):
         self.head = AdaFace(verifier.config.feature_dim, classes) if verifier.config.kind == "embedding" else None
 
     def forward(self, pixels: Tensor, labels: Tensor) -> Tensor:
-        """The loss. For the local kind, images 2i and 2i + 1 are a genuine pair."""
+        """The loss. Without a head, images 2i and 2i + 1 are a genuine pair."""
         templates = self.verifier(pixels)
         if self.head is not None:
             with torch.autocast(pixels.device.type, enabled=False):

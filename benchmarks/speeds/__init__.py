@@ -1,0 +1,1 @@
+"""The groups of rows that `speed.py` prints. Each takes a scratch folder."""

@@ -1,0 +1,95 @@
+"""Sharing a set's batches between threads, or between processes that all use one device."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from itertools import islice
+
+import loky
+import torch
+
+from fc_diffusers.synthesis.plan import Job, Plan
+from fc_diffusers.synthesis.renderer import Renderer, Row
+
+# More threads than this only wait for Python's lock.
+_MOST_THREADS = 4
+# A process takes seconds to start, and a share of the GPU's memory before its first image.
+_IMAGES_PER_PROCESS, _BYTES_PER_PROCESS, _MOST_PROCESSES = 20_000, 4 << 30, 16
+_CPU_BATCH, _MOST_GPU_BATCH = 16, 256
+# After this long without work, a process whose parent was killed ends too.
+_IDLE_SECONDS = 60
+
+_own_renderer: Renderer
+
+
+def count_processes(images: int, cores: int, free_bytes: int) -> int:
+    """For a GPU, which is far quicker than the drawing and encoding of one process. One core is left to write."""
+    return max(1, min(images // _IMAGES_PER_PROCESS, cores - 1, free_bytes // _BYTES_PER_PROCESS, _MOST_PROCESSES))
+
+
+def fitting_batch(free_bytes: int, image_bytes: int, workers: int) -> int:
+    """All workers' batches together take half of the free memory."""
+    return min(max(1, free_bytes // (2 * image_bytes * workers)), _MOST_GPU_BATCH)
+
+
+def render_rows(
+    renderer: Renderer, numbers: Iterable[int], batch_size: int | None, processes: int | None
+) -> Generator[Row, None, None]:
+    """The rows with these ascending numbers. A worker takes whole batches, so its stages overlap the others'."""
+    plan, cores = renderer.plan, torch.get_num_threads()
+    free = torch.cuda.mem_get_info(renderer.device)[0] if renderer.device.type == "cuda" else 0
+    own_cores = loky.cpu_count() // int(os.getenv("LOCAL_WORLD_SIZE", "1"))
+    processes = processes or count_processes(plan.images, own_cores, free)
+    workers = processes if processes > 1 else min(cores, _MOST_THREADS)
+    batch_size = batch_size or (fitting_batch(free, _image_bytes(renderer), workers) if free else _CPU_BATCH)
+    threads = max(1, cores // workers)
+    work = renderer.rows if processes == 1 else _rows
+    if processes == 1:
+        pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads,))
+    else:
+        # Unlike multiprocessing, loky does not run the caller's script again.
+        arguments = plan, str(renderer.device), renderer.compiled, threads
+        pool = loky.ProcessPoolExecutor(workers, timeout=_IDLE_SECONDS, initializer=_start_process, initargs=arguments)
+    try:
+        yield from _in_order(pool, work, plan.jobs(numbers), batch_size, ahead=4 * workers)
+    except BrokenExecutor as error:
+        raise OSError("a worker was killed, perhaps for memory: resume with fewer --processes") from error
+    finally:
+        pool.shutdown()
+        torch.set_num_threads(cores)
+
+
+def _in_order(
+    pool: Executor, work: Callable[[Sequence[Job]], list[Row]], jobs: Iterator[Job], size: int, ahead: int
+) -> Iterator[Row]:
+    pending: deque[Future[list[Row]]] = deque()
+    try:
+        while batch := list(islice(jobs, size)):
+            pending.append(pool.submit(work, batch))
+            if len(pending) > ahead:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _image_bytes(renderer: Renderer) -> int:
+    """The GPU memory that an image takes, from a small trial."""
+    jobs = list(renderer.plan.jobs(range(min(4, renderer.plan.images))))
+    torch.cuda.reset_peak_memory_stats(renderer.device)
+    before = torch.cuda.memory_allocated(renderer.device)
+    renderer.rows(jobs)
+    return (torch.cuda.max_memory_allocated(renderer.device) - before) // len(jobs) + 1
+
+
+def _start_process(plan: Plan, device: str, compiled: bool, threads: int) -> None:
+    global _own_renderer
+    torch.set_num_threads(threads)
+    _own_renderer = Renderer(plan, device, compiled)
+
+
+def _rows(jobs: Sequence[Job]) -> list[Row]:
+    return _own_renderer.rows(jobs)
