@@ -93,6 +93,12 @@ def test_training_lowers_the_loss(photos, tmp_path):
     assert DiffEdgesPipeline.from_pretrained(tmp_path)(num_inference_steps=2).images[0].size == (64, 32)
 
 
+def test_a_larger_size_trains_and_generates(photos, tmp_path):
+    train_bbdm.main(flags(photos, tmp_path / "model", "--resolution", 128, 384, "--max_train_steps", 2))
+    rows = load_foreheads(generate(tmp_path / "set", 1, 2, model=tmp_path / "model"))
+    assert {image.size for image in (*rows["image"], *rows["prompt"])} == {(384, 128)}
+
+
 def test_the_papers_preset_trains_by_epochs(photos, tmp_path):
     train_bbdm.main(
         flags(photos, tmp_path, "--preset", "paper", "--block_out_channels", 32, 32, "--num_train_epochs", 1)

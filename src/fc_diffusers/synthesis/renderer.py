@@ -31,6 +31,7 @@ _PIPELINES = {
 }
 # A DDPM always draws whole blocks of identities, so that the set's size cannot change how they round.
 _SOURCE_BLOCK = 8
+CPU_BATCH = 16
 
 
 def _load(files: PipelineFiles, device: torch.device) -> BundledPipeline:
@@ -51,11 +52,16 @@ class Renderer:
             raise ValueError(f"the device {device!r} is not available: {error}") from error
         self.bridge = _load(plan.model, self.device)
         self.bridge.scheduler.set_timesteps(plan.steps)  # refuses a wrong count before anything is written
-        if compiled:
-            self.bridge.unet.compile()
         self.ddpm = _load(plan.source_model, self.device) if plan.source_model else None
         self._source_block = lru_cache(8)(self._draw_source_block)
         self._source_lock = Lock()
+        if compiled:
+            self.bridge.unet.compile()
+            try:
+                self.rows(list(plan.jobs(range(min(CPU_BATCH, plan.images)))))
+            except RuntimeError as error:
+                cause = str(error).strip().splitlines()[0]
+                raise ValueError(f"torch.compile failed, so leave out --compile: {cause}") from error
 
     def rows(self, jobs: Sequence[Job]) -> list[Row]:
         """One batch. Several threads may call this at once."""

@@ -10,13 +10,13 @@ import loky
 import torch
 
 from fc_diffusers.synthesis.plan import Job, Plan
-from fc_diffusers.synthesis.renderer import Renderer, Row
+from fc_diffusers.synthesis.renderer import CPU_BATCH, Renderer, Row
 
 # More threads than this only wait for Python's lock.
 _MOST_THREADS = 4
 # A process takes seconds to start, and a share of the GPU's memory before its first image.
 _IMAGES_PER_PROCESS, _BYTES_PER_PROCESS, _MOST_PROCESSES = 20_000, 4 << 30, 16
-_CPU_BATCH, _MOST_GPU_BATCH = 16, 256
+_MOST_GPU_BATCH = 256
 # After this long without work, a process whose parent was killed ends too.
 _IDLE_SECONDS = 60
 
@@ -42,7 +42,7 @@ def render_rows(
     own_cores = loky.cpu_count() // int(os.getenv("LOCAL_WORLD_SIZE", "1"))
     processes = processes or count_processes(plan.images, own_cores, free)
     workers = processes if processes > 1 else min(cores, _MOST_THREADS)
-    batch_size = batch_size or (fitting_batch(free, _image_bytes(renderer), workers) if free else _CPU_BATCH)
+    batch_size = batch_size or (fitting_batch(free, _image_bytes(renderer), workers) if free else CPU_BATCH)
     threads = max(1, cores // workers)
     work = renderer.rows if processes == 1 else _rows
     if processes == 1:
