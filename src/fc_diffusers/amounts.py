@@ -8,7 +8,7 @@ from fc_diffusers.checks import require_choice
 
 _MOST = 5
 # How sets whose settings lack these amounts were drawn.
-UNRECORDED_AMOUNTS = {"lines": 0.0, "sparkle": 2.5}
+UNRECORDED_AMOUNTS = {"lines": 0.0, "appearance": 0.0, "sparkle": 2.5}
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class CaptureAmounts:
     Attributes:
         grain: The part of the skin's fine texture that does not last from one photo to the next.
         lines: The part of the faint creases that does not last either.
+        appearance: How strong each band of the texture looks, and the part of the slow shading that does not last.
         sparkle: How rough a highlight is.
     """
 
@@ -29,6 +30,7 @@ class CaptureAmounts:
     noise: float = 1.0
     grain: float = 1.0
     lines: float = 1.0
+    appearance: float = 1.0
     sparkle: float = 1.0
 
     def __post_init__(self) -> None:

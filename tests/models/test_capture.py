@@ -8,6 +8,7 @@ from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.data.people import People
 from fc_diffusers.models.bridge_ends import to_tensor
 from fc_diffusers.models.capture import PARTS, SIZE, retake
+from fc_diffusers.models.spectrum import LIGHT, SHADING
 from fc_diffusers.models.spots import paint_spots
 from fc_diffusers.pipelines.base import to_uint8
 from fc_diffusers.training.capture_fitting import _MIRRORED, fit_capture_model, measure_capture
@@ -25,7 +26,7 @@ def retaken(photo, capture):
 
 
 def test_a_pose_of_constants_is_a_shift():
-    capture = np.zeros(SIZE + 3)
+    capture = np.zeros(SIZE + 2)
     capture[[0, 6]] = 2 * 5 / 191, 2 * 3 / 63
     assert np.abs(retaken(skin(0), capture)[:-3, :-5].astype(int) - skin(0)[3:, 5:]).max() <= 1
 
@@ -62,16 +63,24 @@ def test_each_amount_alone_varies_mates_and_keeps_their_tone(pipe, name):
 
 
 def test_faint_lines_come_and_go_and_deep_creases_stay():
-    model, maps = CaptureModel(), torch.zeros(8, 1, 64, 192)
-    model.lasting.fill_(0.36)
-    maps[..., 20, 10:60], maps[..., 40, 10:60] = 0.02, 0.9
+    model, maps, strangers = CaptureModel(), torch.zeros(200, 1, 64, 192), torch.zeros(2, 1, 64, 192)
+    model.lasting.fill_(0.6)
+    maps[..., 20, 10:60], maps[..., 40, 10:60], strangers[0, 0, 5, 150:] = 0.02, 0.6, 0.1
     amounts = CaptureAmounts(brow_raise=0)
-    moved = model.move_brows(maps, model.draw(range(8), amounts), amounts)[:, 0]
-    np.testing.assert_allclose(moved[:, 20, 30], 0.6 * 0.02, rtol=0.01)
-    assert moved[:, 40, 30].min() > 0.8
-    passing = moved[..., 160]
-    assert 0.1 < passing.max() < 0.15
-    assert len(passing.argmax(1).unique()) > 4
+    moved = model.move_brows(maps, strangers, model.draw(range(200), amounts), amounts)[:, 0]
+    assert moved[:, 20, 30].median() == pytest.approx(0.6 * 0.02, rel=0.1)
+    assert moved[:, 40, 30].median() == pytest.approx(0.6 - 0.4 * 0.15, rel=0.1)
+    depths, rows = moved[..., 160].max(1)
+    assert depths.unique().tolist() == pytest.approx([0, 0.8 * 0.1])
+    assert len(rows.unique()) > 30
+
+
+def test_mates_keep_part_of_their_shading():
+    model, (own, strangers) = CaptureModel(), torch.randn(2, 400, LIGHT.stop, generator=torch.manual_seed(0))
+    model.lasting.fill_(0.25)
+    varied = model.vary_appearance(own, strangers, model.draw(range(400), CaptureAmounts()), CaptureAmounts())
+    pairs = np.cov(own[:, SHADING].flatten(), varied[:, SHADING].flatten())
+    np.testing.assert_allclose(pairs, [[1, 0.5], [0.5, 1]], atol=0.05)
 
 
 def test_a_spot_is_painted_where_and_as_deep_as_asked():

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.creases.seeds import derive_rng
 from fc_diffusers.hub.mixin import PrivateComponent
-from fc_diffusers.models.spectrum import BANDS
+from fc_diffusers.models.spectrum import BANDS, SHADING, TEXTURE, TONE, skin_spectrum
 
 # A capture is one vector. These are its parts, by the names of `CaptureAmounts`.
 PARTS = {
@@ -32,8 +32,13 @@ _USUAL_LASTING = 0.7
 _HIGHLIGHT_RADII, _SPARKLE = (0.22, 0.6), 0.08
 # Lines up to about this share of full depth come and go with expression and light, as skin texture does.
 _FAINT = 0.15
-# Beyond `SIZE`, a drawn capture says where its highlight is, and where its passing lines are.
-_HIGHLIGHT_PLACE, _LINES_PLACE = slice(SIZE, SIZE + 2), SIZE + 2
+# A drawn capture goes on with standard normal numbers that are not fitted.
+_HIGHLIGHT_PLACE, _LINES_PLACE = slice(SIZE, SIZE + 2), slice(SIZE + 2, SIZE + 4)
+_BAND_GAINS = slice(SIZE + 4, SIZE + 5 + BANDS)
+_PATCHES = slice(_BAND_GAINS.stop, _BAND_GAINS.stop + 48)
+_PATCH_GRID, _PATCHINESS = (6, 8), 0.8
+_TEXTURE_DEVIATION = 0.14
+_COARSE_SIZE = 8, 24
 
 
 def pose_basis(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -74,27 +79,50 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         self.lasting = nn.Parameter(torch.full((BANDS,), _USUAL_LASTING), requires_grad=False)
 
     def draw(self, seeds: Sequence[int], amounts: CaptureAmounts) -> Tensor:
-        """A capture for each seed, followed by three standard normal places: (B, `SIZE` + 3)."""
-        latents = np.stack([derive_rng(seed, "capture").standard_normal(SIZE + 3) for seed in seeds]).clip(-2.5, 2.5)
-        captures = torch.tensor(latents, dtype=torch.float32, device=self.device)
+        """A capture for each seed, one to a row."""
+        latents = np.stack([derive_rng(seed, "capture").standard_normal(_PATCHES.stop) for seed in seeds])
+        captures = torch.tensor(latents.clip(-2.5, 2.5), dtype=torch.float32, device=self.device)
         captures[:, :SIZE] = self.mean.float() + captures[:, :SIZE] @ self.factor.float().T
         for name, part in PARTS.items():
             captures[:, part] *= getattr(amounts, name)
         return captures
 
-    def move_brows(self, maps: Tensor, captures: Tensor, amounts: CaptureAmounts) -> Tensor:
-        """Mates' crease maps, (B, 1, H, W): deeper or shallower, and with part of their faint lines replaced.
+    def move_brows(self, maps: Tensor, strangers: Tensor, captures: Tensor, amounts: CaptureAmounts) -> Tensor:
+        """Mates' crease maps, (B, 1, H, W): deeper or shallower, in some places more, and with other faint lines.
 
-        Lines that always lasted would be so easy to match that a verifier would learn nothing else from them.
+        If faint lines lasted, or even their number, a verifier would match by that and confuse all smooth skin.
+
+        Args:
+            strangers: Maps of other, relaxed foreheads, from which each mate takes its passing lines.
         """
-        height, fresh = maps.shape[2], (amounts.lines * (1 - self.lasting[0].float())).clamp(0, 1)
-        faint = _FAINT * (maps / _FAINT).tanh()
-        # The person's own lines, mirrored and moved down, have the right shape and number.
-        shifts = (height * (0.1 + 0.8 * torch.special.ndtr(captures[:, _LINES_PLACE]))).long()
-        rows = (torch.arange(height, device=maps.device) - shifts[:, None]) % height
-        passing = faint.flip(3).take_along_dim(rows[:, None, :, None], dim=2)
-        maps = maps + ((1 - fresh).sqrt() - 1) * faint + fresh.sqrt() * passing
+        height, kept = maps.shape[2], self._kept(amounts.lines)
+        choice, shift = torch.special.ndtr(captures[:, _LINES_PLACE]).T
+        rows = (torch.arange(height, device=maps.device) - (height * shift[:, None]).long()) % height
+        passing = strangers[(len(strangers) * choice).long()].take_along_dim(rows[:, None, :, None], dim=2)
+        patchiness = F.interpolate(captures[:, _PATCHES].view(-1, 1, *_PATCH_GRID), maps.shape[2:], mode="bilinear")
+        lasting = maps - (1 - kept) * _FAINT * (maps / _FAINT).tanh()
+        maps = lasting * (_PATCHINESS * (1 - kept) * patchiness).exp() + (1 - kept**2).sqrt() * passing
         return (maps * captures[:, PARTS["brow_raise"], None, None].exp()).clamp(0, 1)
+
+    def vary_appearance(self, own: Tensor, strangers: Tensor, captures: Tensor, amounts: CaptureAmounts) -> Tensor:
+        """Mates' appearances: a gain on all texture and one on each band, and part of a stranger's shading.
+
+        Shading that lasted would be the easiest thing to match, and it says nothing of a real person.
+        """
+        gains = amounts.appearance * _TEXTURE_DEVIATION * captures[:, _BAND_GAINS]
+        kept, varied = self._kept(amounts.appearance), own.clone()
+        varied[:, TEXTURE] += (gains[:, :1] + gains[:, 1:]).repeat(1, 3)
+        varied[:, SHADING] = kept.sqrt() * own[:, SHADING] + (1 - kept).sqrt() * strangers[:, SHADING]
+        # Other shading would change the mean colour, most of all where bright skin clips. A small image tells how much.
+        coarse = skin_spectrum(*_COARSE_SIZE, 0, own.device)
+        wanted = coarse.tone_of(coarse.field(own).clamp(0, 1).mean((2, 3)))
+        for _ in range(3):
+            varied[:, TONE] += wanted - coarse.tone_of(coarse.field(varied).clamp(0, 1).mean((2, 3)))
+        return varied
+
+    def _kept(self, amount: float) -> Tensor:
+        """Faint lines and shading last about as well as the coarsest band of texture."""
+        return (1 - amount * (1 - self.lasting[0].float())).clamp(0, 1)
 
 
 def retake(images: Tensor, captures: Tensor, grain: Tensor, sparkle: float = 1.0) -> Tensor:

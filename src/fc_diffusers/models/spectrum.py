@@ -19,6 +19,8 @@ LIGHT_ROWS, LIGHT_COLUMNS, BANDS = 3, 9, 5
 TONE = slice(0, 3)
 TEXTURE = slice(3, 3 + 3 * BANDS)
 LIGHT = slice(TEXTURE.stop, TEXTURE.stop + 3 * (LIGHT_ROWS * LIGHT_COLUMNS - 1))
+# The luminance part of the light.
+SHADING = slice(LIGHT.start, LIGHT.start + LIGHT_ROWS * LIGHT_COLUMNS - 1)
 
 
 class SkinSpectrum:

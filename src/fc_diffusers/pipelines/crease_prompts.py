@@ -16,6 +16,10 @@ from fc_diffusers.defaults import EDGE2FC_MODEL
 from fc_diffusers.hub.checkpoints import PipelineFiles
 
 
+def default_crease_model() -> CreaseModel:
+    return CreaseModel(**PipelineFiles.locate(EDGE2FC_MODEL, "Edge2FCPipeline").config["crease_model"])
+
+
 class Prompts(list[Prompt]):
     """A list of prompts, identity by identity."""
 
@@ -43,7 +47,7 @@ class CreasePromptPipeline:
     ) -> None:
         require_choice(MIXES, mix=mix)
         if crease_model is None and mix != "grid":
-            crease_model = PipelineFiles.locate(EDGE2FC_MODEL, "Edge2FCPipeline").crease_model
+            crease_model = default_crease_model()
         self.prompt_format, self.mix, self.crease_model = prompt_format, mix, crease_model
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from torch import Tensor
 
 from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.checks import require_at_least
-from fc_diffusers.creases.drawing import PromptFormat
+from fc_diffusers.creases.crease_model import CreaseModel
+from fc_diffusers.creases.drawing import PromptFormat, draw_creases
 from fc_diffusers.creases.identity import Identity
 from fc_diffusers.creases.prompt import Prompt
-from fc_diffusers.creases.seeds import derive_seed
+from fc_diffusers.creases.seeds import derive_rng, derive_seed
 from fc_diffusers.creases.tones import list_tones
 from fc_diffusers.models.bridge_ends import BridgeEnds, to_tensor
 from fc_diffusers.models.capture import CaptureModel, retake
@@ -24,8 +26,12 @@ from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.models.spectrum import skin_spectrum
 from fc_diffusers.models.spots import paint_spots
 from fc_diffusers.pipelines.base import FORMAT_VERSION, BundledPipeline, draw_seeds, seeded
+from fc_diffusers.pipelines.crease_prompts import default_crease_model
 from fc_diffusers.pipelines.inputs import list_prompts
 from fc_diffusers.schedulers.bbdm import BBDMScheduler, Generators
+
+# Mates take their passing lines from this many foreheads.
+_STRANGERS = 64
 
 
 class Shot(NamedTuple):
@@ -162,8 +168,10 @@ class Edge2FCPipeline(BundledPipeline):
             shared = randn_tensor((len(people), *noise.shape[1:]), textures, device)
             noise = self._keep_texture(shared[person_of], noise, amounts.grain)
         if amounts and mates:
-            captures = self.capture.draw([shots[index].seed for index in mates], amounts)
-            maps[mates] = self.capture.move_brows(maps[mates], captures, amounts)
+            seeds = [shots[index].seed for index in mates]
+            captures, strangers = self.capture.draw(seeds, amounts), self.skin.draw(seeds, [None] * len(seeds))
+            maps[mates] = self.capture.move_brows(maps[mates], self._relaxed_maps.to(device), captures, amounts)
+            appearance[mates] = self.capture.vary_appearance(appearance[mates], strangers, captures, amounts)
 
         ends = BridgeEnds.from_prompts(maps, self.skin, appearance)
         steps = self.config.num_inference_steps if num_inference_steps is None else num_inference_steps
@@ -173,6 +181,13 @@ class Edge2FCPipeline(BundledPipeline):
             grain = randn_tensor((len(mates), 1, *maps.shape[2:]), [generators[index] for index in mates], device)
             images[mates] = retake(images[mates], captures, grain, amounts.sparkle)
         return images
+
+    @cached_property
+    def _relaxed_maps(self) -> Tensor:
+        stored = self.config.crease_model
+        model = CreaseModel(**stored) if stored else default_crease_model()
+        people = (model.draw(derive_rng("passing lines", index), deep=False) for index in range(_STRANGERS))
+        return to_tensor([draw_creases(creases, self.model_format) for creases, _ in people])
 
     def _keep_texture(self, shared: Tensor, own: Tensor, grain: float) -> Tensor:
         """White noise, of which mates have as much in common at each frequency as real mates' skin has."""
