@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from datasets import load_dataset
@@ -83,10 +84,15 @@ def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, smal
 
 def test_a_killed_run_resumes_on_one_process_or_two_to_the_same_bytes(tmp_path, snapshot):
     out, arguments = tmp_path / "killed", ["--identities", "210"]
-    with subprocess.Popen([sys.executable, "-m", "fc_diffusers", "generate", out, *arguments]) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "fc_diffusers", "generate", out, *arguments, "--processes=2"]
+    ) as process:
         while process.poll() is None and not list(out.glob("data/train-*")):
             time.sleep(0.01)
+        workers = [child for child in psutil.Process(process.pid).children() if "--pipe" in child.cmdline()]
         process.kill()
+    assert len(workers) == 2
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, 10)[1])
     with pytest.raises(ValueError, match="unfinished"):
         load_foreheads(out)
     with pytest.raises(FileNotFoundError, match="unfinished"):

@@ -2,14 +2,12 @@
 
 import multiprocessing
 import os
-import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import redirect_stderr
 from pathlib import Path
 
-import cv2
 import torch
 from torch.nn import functional as F
 from tqdm import tqdm
@@ -19,6 +17,7 @@ from fc_diffusers.experiments.design import Experiment
 from fc_diffusers.experiments.report import write_report
 from fc_diffusers.experiments.stages import REFERENCE_GFLOPS, Stage, list_stages
 from fc_diffusers.models.precision import best_device, fastest_dtype
+from fc_diffusers.synthesis.workers import start_worker
 
 _KIND = "experiment"
 _MOST_JOBS = 4
@@ -74,17 +73,6 @@ def describe_work(design: Experiment) -> str:
     )
 
 
-def _start_worker(threads: int) -> None:
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(1)
-
-    def end_with_parent() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)  # an orphan would hold its folder against the resumed run
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
 def _run_stage(stage: Stage, logs: Path) -> None:
     with (logs / f"{stage.name.replace(' ', '-')}.log").open("a", encoding="utf-8") as log, redirect_stderr(log):
         stage.run()
@@ -102,7 +90,7 @@ def run_experiment(design: Experiment) -> Path:
 
 def _run_stages(waiting: list[Stage], jobs: int, logs: Path) -> None:
     threads = max(1, torch.get_num_threads() // jobs)
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (threads,))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), start_worker, (threads, os.getpid()))
     running: dict[Future[None], Stage] = {}
     total = sum(round(stage.seconds) for stage in waiting)
     bar = tqdm(total=total, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}", smoothing=0)

@@ -1,12 +1,17 @@
 """Sharing a set's batches between threads, or between processes that all use one device."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
+from threading import Thread
 
+import cv2
 import loky
+import psutil
 import torch
 
 from fc_diffusers.synthesis.plan import Job, Plan
@@ -17,8 +22,6 @@ _MOST_THREADS = 4
 # A process takes seconds to start, and a share of the GPU's memory before its first image.
 _IMAGES_PER_PROCESS, _BYTES_PER_PROCESS, _MOST_PROCESSES = 20_000, 4 << 30, 16
 _MOST_GPU_BATCH = 256
-# After this long without work, a process whose parent was killed ends too.
-_IDLE_SECONDS = 60
 
 _own_renderer: Renderer
 
@@ -49,8 +52,8 @@ def render_rows(
         pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads,))
     else:
         # Unlike multiprocessing, loky does not run the caller's script again.
-        arguments = plan, str(renderer.device), renderer.compiled, threads
-        pool = loky.ProcessPoolExecutor(workers, timeout=_IDLE_SECONDS, initializer=_start_process, initargs=arguments)
+        arguments = plan, str(renderer.device), renderer.compiled, threads, os.getpid()
+        pool = loky.ProcessPoolExecutor(workers, initializer=_start_process, initargs=arguments)
     try:
         yield from _in_order(pool, work, plan.jobs(numbers), batch_size, ahead=4 * workers)
     except BrokenExecutor as error:
@@ -85,9 +88,23 @@ def _image_bytes(renderer: Renderer) -> int:
     return (torch.cuda.max_memory_allocated(renderer.device) - before) // len(jobs) + 1
 
 
-def _start_process(plan: Plan, device: str, compiled: bool, threads: int) -> None:
-    global _own_renderer
+def start_worker(threads: int, parent: int) -> None:
+    """A worker process keeps to its share of the cores, leaves Ctrl+C to its parent, and never outlives it."""
     torch.set_num_threads(threads)
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    Thread(target=end_with_parent, daemon=True).start()
+
+
+def _start_process(plan: Plan, device: str, compiled: bool, threads: int, parent: int) -> None:
+    global _own_renderer
+    start_worker(threads, parent)
     _own_renderer = Renderer(plan, device, compiled)
 
 
