@@ -79,6 +79,6 @@ def scale(folder: Path) -> Rows:
     yield "`generate`, 100,000 identities of one image", cost(large), f"10,000: {cost(small)}", ratios
 
     identities = draw_identities("grid", SEED)
-    first, rest = (seconds(lambda n=n: deque(islice(identities, n), 0), 1) for n in (counts[0], counts[1] - counts[0]))
-    work = "Drawing 100,000 `grid` identities, each checked against earlier ones"
-    yield work, f"{first + rest:.0f} s", f"10,000: {first:.1f} s", f"{1 + rest / first:.1f}× the time"
+    first, rest = (seconds(lambda n=n: deque(islice(identities, n), 0), 1) for n in (2000, 18_000))
+    work = "Drawing 20,000 `grid` identities, each checked against earlier ones"
+    yield work, f"{first + rest:.0f} s", f"2,000: {first:.1f} s", f"{1 + rest / first:.1f}× the time"

@@ -75,10 +75,10 @@ def test_faint_lines_come_and_go_and_deep_creases_stay():
     assert len(rows.unique()) > 30
 
 
-def test_mates_keep_part_of_their_shading():
+def test_mates_keep_part_of_their_shading_and_all_of_its_strength():
     model, (own, strangers) = CaptureModel(), torch.randn(2, 400, LIGHT.stop, generator=torch.manual_seed(0))
     model.lasting.fill_(0.25)
-    varied = model.vary_appearance(own, strangers, model.draw(range(400), CaptureAmounts()), CaptureAmounts())
+    varied = model.vary_appearance(own, 9 * strangers, model.draw(range(400), CaptureAmounts()), CaptureAmounts())
     pairs = np.cov(own[:, SHADING].flatten(), varied[:, SHADING].flatten())
     np.testing.assert_allclose(pairs, [[1, 0.5], [0.5, 1]], atol=0.05)
 

@@ -45,6 +45,15 @@ def test_local_score_is_the_best_chain_of_shifts_both_ways():
     assert scores[0].tolist() == pytest.approx([np.sqrt((one_way(a, b) + one_way(b, a)) / 2), 1], abs=1e-5)
 
 
+def test_stored_templates_match_as_arrays_and_wrong_ones_are_refused(photos):
+    verifier, paths = ForeheadVerifier.from_pretrained("verifier-small"), sorted(photos.rglob("*.png"))[:3]
+    templates = verifier.encode(paths)
+    np.testing.assert_array_equal(verifier.match(templates.numpy(), templates), verifier.compare(paths, paths))
+    for wrong in (paths, templates[0], templates[:, :8]):
+        with pytest.raises(ValueError, match="encode"):
+            verifier.match(wrong, templates)
+
+
 def test_cross_spectra_give_the_correlation_at_every_shift_and_ignore_shifts():
     a, b = np.random.default_rng(0).standard_normal((2, 4, 6, 8))
 

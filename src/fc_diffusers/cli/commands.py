@@ -58,6 +58,7 @@ def score(file: Path, scores: str | None, plot: Path | None, as_json: bool) -> N
 
 def evaluate(as_json: bool, **options: Any) -> None:
     """Measure a set's realism and audit its identities. A generated set gets the results on its card."""
+    from fc_diffusers.data.sets import AUDIT_PLOT_NAME, is_generated
     from fc_diffusers.evaluation.audit_report import audit_rows
     from fc_diffusers.evaluation.quality import evaluate_set
 
@@ -65,6 +66,10 @@ def evaluate(as_json: bool, **options: Any) -> None:
     legend = "Brackets run from the 5th to the 95th percentile, around the median."
     if not options["training"]:
         legend += "\nOnly the --real photos were searched; if the generator learned from others, give --training."
+    if is_generated(options["folder"]):
+        legend += (
+            f"\nThese results are now on the set's card, with their plots in {options['folder'] / AUDIT_PLOT_NAME}."
+        )
     table = align([("Identity audit", "This set", "Real people"), *audit_rows(results["audit"])])
     print(json.dumps(results) if as_json else f"{format_quality(results)}\n\n{table}\n\n{legend}")
 

@@ -25,8 +25,11 @@ from fc_diffusers.synthesis.presets import PRESETS
 
 
 def name_and_amount(text: str) -> tuple[str, float]:
-    name, amount = text.split("=")
-    return name.replace("-", "_"), float(amount)
+    name, _, amount = text.partition("=")
+    try:
+        return name.replace("-", "_"), float(amount)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a number, as in pose=0.5") from None
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -67,7 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--skin-tone", nargs="+", metavar="COLOUR", help="tones such as '#8d5524', which identities take in turn")
     add("--batch-size", type=int, metavar="N", help="changes only speed and memory (default: what fits)")
-    add("--processes", type=int, metavar="N", help="that share the device (default: 1, or more to keep a GPU busy)")
+    add("--processes", type=int, metavar="N", help="workers that share the device (default: 1 on a CPU; more on a GPU)")
     add("--compile", action="store_true", help="run the network through torch.compile, which needs a C++ compiler")
     add("--device", help="default: a GPU if there is one")
 

@@ -40,6 +40,7 @@ class Audit:
     copied_rows: list[int]
     threshold: float
     real_is_unseen: bool
+    searched_photos: int
 
     def summary(self) -> dict[str, Any]:
         """Plain values. A figure that needs mates, and has none, is None."""
@@ -63,11 +64,13 @@ class Audit:
                 "threshold": self.threshold,
                 "impostor_pairs": each("impostor", len),
                 "fmr_percent": each("impostor", accepted),
+                "mated_pairs": each("mated", len),
                 "mated_match_percent": each("mated", accepted),
                 "mated_score_5_50_95": each("mated", spread),
             },
             "private": {
                 "real_is_unseen": self.real_is_unseen,
+                "searched_photos": self.searched_photos,
                 "copied_rows": self.copied_rows,
                 "nearest_score_5_50_95": each("nearest", spread),
                 "nearest_patch_5_50_95": each("patch", spread),
@@ -114,7 +117,7 @@ def audit_identities(
         images, others = chosen.images, (chosen.identities[:, None] != searched.identities) | (side == "synthetic")
         samples["nearest"][side] = verifier.match(verifier.encode(images), gallery).max(1, initial=-1, where=others)
         samples["patch"][side] = patch_likeness(signatures(images), textures).max(1, initial=-1, where=others)
-    return Audit(samples, copied_rows, verifier.config.threshold, real_is_unseen)
+    return Audit(samples, copied_rows, verifier.config.threshold, real_is_unseen, len(training))
 
 
 def _read(foreheads: datasets.Dataset, people: Sequence[list[int]]) -> People:

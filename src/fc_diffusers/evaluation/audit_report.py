@@ -41,9 +41,14 @@ def audit_rows(audit: dict[str, Any]) -> list[tuple[str, str, str]]:
     return [
         row("Impostor pairs", distinct["impostor_pairs"], "{:,}".format),
         row("Impostors accepted", distinct["fmr_percent"], percent),
+        row("Mated pairs", distinct["mated_pairs"], "{:,}".format),
         row("Mates accepted", distinct["mated_match_percent"], percent),
         row("Mated score", distinct["mated_score_5_50_95"], spread),
-        (f"Images that are {searched} photos", str(len(private["copied_rows"])), ""),
+        (
+            f"Images that are among {private['searched_photos']:,} {searched} photos",
+            str(len(private["copied_rows"])),
+            "",
+        ),
         row(f"Score of the nearest {searched} photo", private["nearest_score_5_50_95"], spread),
         row(f"Correlation of the nearest {searched} patch", private["nearest_patch_5_50_95"], spread),
         row("Tones that are plausible skin", tone["plausible_percent"], percent),

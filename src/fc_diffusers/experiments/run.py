@@ -53,6 +53,7 @@ def describe_work(design: Experiment) -> str:
         f"People: {len(data.real.roster)} to train on, {len(data.validation.roster)} to validate on, "
         f"{len(data.test.roster)} to test on{', tone-blind' if design.tone_blind else ''}."
     ]
+    lines.append(f"Rows: {'; '.join(row.title for row in design.rows)}.")
     for kinds, title in (
         (("generator",), f"Train PermuteAug's two models, {design.generator_steps} steps each"),
         (("features", "set"), f"Generate and measure the sets of Table 1, up to {design.identities} identities each"),

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from fc_diffusers.amounts import CaptureAmounts
 from fc_diffusers.creases.seeds import derive_rng
 from fc_diffusers.hub.mixin import PrivateComponent
-from fc_diffusers.models.spectrum import BANDS, SHADING, TEXTURE, TONE, skin_spectrum
+from fc_diffusers.models.spectrum import BANDS, LIGHT, SHADING, TEXTURE, TONE, skin_spectrum
 
 # A capture is one vector. These are its parts, by the names of `CaptureAmounts`.
 PARTS = {
@@ -112,7 +112,13 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         gains = amounts.appearance * _TEXTURE_DEVIATION * captures[:, _BAND_GAINS]
         kept, varied = self._kept(amounts.appearance), own.clone()
         varied[:, TEXTURE] += (gains[:, :1] + gains[:, 1:]).repeat(1, 3)
-        varied[:, SHADING] = kept.sqrt() * own[:, SHADING] + (1 - kept).sqrt() * strangers[:, SHADING]
+        light, shading = own[:, LIGHT].unflatten(1, (3, -1)), strangers[:, None, SHADING]
+        strength = light[:, :1].norm(dim=2, keepdim=True).clamp(min=1e-6)
+        # The strong shading of dark, shiny skin would burn light skin out.
+        shading = shading * (strength / shading.norm(dim=2, keepdim=True).clamp(min=strength))
+        # Colour follows the new shading as it followed the old, or a highlight that left would leave a grey patch.
+        tint = (light * light[:, :1]).sum(2, keepdim=True) / strength**2
+        varied[:, LIGHT] = (kept.sqrt() * light + (1 - kept).sqrt() * tint * shading).flatten(1)
         # Other shading would change the mean colour, most of all where bright skin clips. A small image tells how much.
         coarse = skin_spectrum(*_COARSE_SIZE, 0, own.device)
         wanted = coarse.tone_of(coarse.field(own).clamp(0, 1).mean((2, 3)))

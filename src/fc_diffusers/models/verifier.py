@@ -149,8 +149,16 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         return torch.cat(templates)
 
     @torch.no_grad()
-    def match(self, probes: Tensor, gallery: Tensor) -> np.ndarray:
-        """Similarities from -1 to 1 between templates: float32, (probes, gallery)."""
+    def match(self, probes: Tensor | np.ndarray, gallery: Tensor | np.ndarray) -> np.ndarray:
+        """Similarities from -1 to 1 between batches of templates: float32, (probes, gallery)."""
+        dimensions = 4 if self.config.kind == "local" else 2
+        if any(getattr(side, "ndim", 0) != dimensions for side in (probes, gallery)) or (
+            probes.shape[1:] != gallery.shape[1:]
+        ):
+            raise ValueError(
+                "match takes two batches from this verifier's `encode`; for one template, slice [i : i + 1]"
+            )
+        probes, gallery = (torch.as_tensor(side, dtype=torch.float32, device=self.device) for side in (probes, gallery))
         scores = np.empty((len(probes), len(gallery)), np.float32)
         block = _MATCH_BLOCK if self.config.kind == "local" else 4096
         for row in tqdm(range(0, len(probes), block), "Matching", unit="block", delay=3):
