@@ -1,6 +1,7 @@
 """Making images."""
 
 from collections import deque
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +20,11 @@ from fc_diffusers.training.bridge import paper_unet
 from speeds.timing import SEED, Rows, command, cost, seconds
 
 
+@cache
+def _generated(folder: Path, images: int) -> tuple[float, float]:
+    return command("generate", folder / str(images), "--identities", images // 10, "--seed", SEED)
+
+
 @torch.no_grad()
 def generation(folder: Path) -> Rows:
     device = best_device()
@@ -26,7 +32,7 @@ def generation(folder: Path) -> Rows:
     paper_image = 200 * seconds(lambda: paper(torch.randn(1, 6, 128, 128, device=device), 500).sample.cpu(), 2)
     baseline = f"the paper's network, 200 passes: {paper_image:.0f} s an image"
     for images in (1000, 10_000):
-        elapsed, peak = command("generate", folder / str(images), "--identities", images // 10, "--seed", SEED)
+        elapsed, peak = _generated(folder, images)
         ours = f"{images / elapsed:.0f} images/s, {peak:.2f} GB"
         yield (
             f"`generate`, {images:,} images, start-up included",
@@ -48,8 +54,8 @@ def generation(folder: Path) -> Rows:
     pipe.set_progress_bar_config(disable=True)
     pipe.unet.to(fastest_dtype(device))
     rate = len(prompts) / seconds(lambda: pipe(prompts, batch_size=16 if device.type == "cpu" else 320), 2)
-    in_python = 3000 / seconds(lambda: generate(folder / "python", 300, seed=SEED + 1), 1)
-    for work, ours in (("`Edge2FCPipeline`", rate), ("`generate()` in a running Python, 3,000 images", in_python)):
+    in_python = 1000 / seconds(lambda: generate(folder / "python", 100, seed=SEED + 1), 1)
+    for work, ours in (("`Edge2FCPipeline`", rate), ("`generate()` in a running Python, 1,000 images", in_python)):
         yield work, f"{ours:.0f} images/s", "the paper's network", f"{paper_image * ours:,.0f}×"
 
 
@@ -67,16 +73,9 @@ def arithmetic(folder: Path) -> Rows:
 
 
 def scale(folder: Path) -> Rows:
-    """One image an identity, so that any cost of keeping identities apart shows."""
-    counts = 10_000, 100_000
-    small, large = (
-        command(
-            "generate", folder / f"people-{count}", "--identities", count, "--images-per-identity", 1, "--seed", SEED
-        )
-        for count in counts
-    )
+    small, large = _generated(folder, 10_000), _generated(folder, 100_000)
     ratios = f"{large[0] / small[0]:.1f}× the time, {large[1] / small[1]:.2f}× the memory"
-    yield "`generate`, 100,000 identities of one image", cost(large), f"10,000: {cost(small)}", ratios
+    yield "`generate`, 100,000 images", cost(large), f"10,000 images: {cost(small)}", ratios
 
     identities = draw_identities("grid", SEED)
     first, rest = (seconds(lambda n=n: deque(islice(identities, n), 0), 1) for n in (2000, 18_000))

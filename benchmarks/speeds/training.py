@@ -18,7 +18,7 @@ from fc_diffusers.training.settings import TrainingSettings
 from speeds.commands import write_photos
 from speeds.timing import SEED, Rows, cost, script
 
-_STEPS = 30
+_STEPS = 20
 
 
 def plain_loop(objective: Objective, settings: TrainingSettings) -> None:

@@ -51,10 +51,10 @@ def rates(folder: Path) -> Rows:
 
 
 def verification(folder: Path) -> Rows:
-    photos = np.random.default_rng(SEED).integers(256, size=(2, 1000, 64, 192, 3), dtype=np.uint8)
+    photos = np.random.default_rng(SEED).integers(256, size=(2, 700, 64, 192, 3), dtype=np.uint8)
     local, spectral = (
         seconds(partial(build_verifier(RECIPES[kind], True).to(best_device()).compare, *map(list, photos)), 1)
         for kind in ("local", "spectral")
     )
-    work = "`compare`, 2,000 photos and a million pairs"
+    work = "`compare`, 1,400 photos and 490,000 pairs"
     yield work, f"`spectral`: {spectral:.1f} s", f"`local`: {local:.1f} s", f"{local / spectral:.1f}×"

@@ -47,10 +47,10 @@ def test_an_experiment_makes_every_table_and_resumes(photos, other_photos, write
 def test_a_scaling_study_trains_on_growing_parts_of_one_set(photos, other_photos, write_people, tmp_path):
     out, validation = tmp_path / "out", write_people(tmp_path / "validation", 3, 2, seed=102)
     command = f"experiment {out} --train {photos} --test {other_photos} --validation {validation} --preset scaling"
-    main([*command.split(), "--steps=4", "--seeds=1", "--identities=8", "--network=microsoft/resnet-18"])
+    main([*command.split(), "--steps=4", "--seeds=1", "--identities=20", "--network=microsoft/resnet-18"])
     rows = json.loads((out / "results.json").read_text())["verification"]
     assert ["eer_change_from_bspline_vpd_interval_points" in row for row in rows] == [0, 0, 1, 1, 1, 0]
-    for count in (1, 2, 8):
+    for count in (1, 5, 20):
         card = (out / "verifiers" / f"fitted-{count}-seed0" / "README.md").read_text(encoding="utf-8")
         assert f"{2 * count} images of {count} synthetic identities" in card
     assert "against the number of synthetic identities" in (out / "report.html").read_text(encoding="utf-8")

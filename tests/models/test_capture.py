@@ -66,7 +66,7 @@ def test_faint_lines_come_and_go_and_deep_creases_stay():
     model, maps, strangers = CaptureModel(), torch.zeros(200, 1, 64, 192), torch.zeros(2, 1, 64, 192)
     model.lasting.fill_(0.6)
     maps[..., 20, 10:60], maps[..., 40, 10:60], strangers[0, 0, 5, 150:] = 0.02, 0.6, 0.1
-    amounts = CaptureAmounts(brow_raise=0)
+    amounts = CaptureAmounts(brow_raise=0, lines=2)
     moved = model.move_brows(maps, strangers, model.draw(range(200), amounts), amounts)[:, 0]
     assert moved[:, 20, 30].median() == pytest.approx(0.6 * 0.02, rel=0.1)
     assert moved[:, 40, 30].median() == pytest.approx(0.6 - 0.4 * 0.15, rel=0.1)

@@ -11,7 +11,7 @@ from fc_diffusers.data.people import People
 from fc_diffusers.defaults import IDENTITIES, IDENTITIES_PER_CYCLE
 from fc_diffusers.evaluation.features import load_extractor
 from fc_diffusers.evaluation.protocol import refuse_overlap
-from fc_diffusers.evaluation.realism import require_enough_for_fid
+from fc_diffusers.evaluation.realism import MIN_FID_IMAGES, require_enough_for_fid
 from fc_diffusers.hub.checkpoints import PipelineFiles, public_name, weights_hash
 from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.training import bridge, verifier
@@ -102,7 +102,7 @@ class Experiment:
         design = cls(**SIZES[preset] | given)
         require_at_least(1, seeds=design.seeds, generator_steps=design.generator_steps)
         require_at_least(1, jobs=1 if design.jobs is None else design.jobs)
-        require_at_least(4, identities=design.identities)
+        require_at_least(MIN_FID_IMAGES // 2 if design.scaling else 4, identities=design.identities)
         cycles = 1 if design.scaling else math.ceil(design.identities / design.identities_per_cycle)
         require_at_least(4 * cycles, steps=design.verifier_steps)
         require_enough_for_fid(len(design.generator_people), design.train)
@@ -136,11 +136,11 @@ class Experiment:
         return math.ceil((recipe.epochs or 100) * len(self.data.real) / recipe.settings.train_batch_size)
 
     @property
-    def sets(self) -> dict[str, dict[str, int]]:
-        """Each set's preset, with the size to give `generate`."""
+    def sets(self) -> dict[str, dict[str, Any]]:
+        """Each set's preset, with the options to give `generate`."""
         if not self.scaling:
             return {key: {"identities": self.identities} for key in _PAPER_SETS}
-        ours = {"identities": self.identities, "images_per_identity": 2}
+        ours = {"identities": self.identities, "images_per_identity": 2, "capture": {"lines": 2}}
         return {BASELINE_SET: {"identities": min(IDENTITIES, self.identities)}, SCALED_SET: ours}
 
     @property

@@ -95,7 +95,8 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         Args:
             strangers: Maps of other, relaxed foreheads, from which each mate takes its passing lines.
         """
-        height, kept = maps.shape[2], self._kept(amounts.lines)
+        # At the full change, which trains better verifiers, one mate in eight would no longer match its person.
+        height, kept = maps.shape[2], self._kept(amounts.lines / 2)
         choice, shift = torch.special.ndtr(captures[:, _LINES_PLACE]).T
         rows = (torch.arange(height, device=maps.device) - (height * shift[:, None]).long()) % height
         passing = strangers[(len(strangers) * choice).long()].take_along_dim(rows[:, None, :, None], dim=2)
@@ -127,7 +128,7 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         return varied
 
     def _kept(self, amount: float) -> Tensor:
-        """Faint lines and shading last about as well as the coarsest band of texture."""
+        """At an amount of 1, the share that the coarsest band of texture keeps."""
         return (1 - amount * (1 - self.lasting[0].float())).clamp(0, 1)
 
 
