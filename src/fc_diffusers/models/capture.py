@@ -95,7 +95,7 @@ class CaptureModel(PrivateComponent, ModelMixin, ConfigMixin):
         Args:
             strangers: Maps of other, relaxed foreheads, from which each mate takes its passing lines.
         """
-        # At the full change, which trains better verifiers, one mate in eight would no longer match its person.
+        # At the full change, which suits training, one mate in eight would no longer match its person.
         height, kept = maps.shape[2], self._kept(amounts.lines / 2)
         choice, shift = torch.special.ndtr(captures[:, _LINES_PLACE]).T
         rows = (torch.arange(height, device=maps.device) - (height * shift[:, None]).long()) % height
