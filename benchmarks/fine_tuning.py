@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline, extract_crease_map, train_generator
+from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline, train_generator
 from fc_diffusers.data.people import People
 from fc_diffusers.defaults import DINOV2, EDGE2FC_MODEL
 from fc_diffusers.evaluation.features import extract_features
-from fc_diffusers.evaluation.following import prompt_following
+from fc_diffusers.evaluation.following import depth_shown, prompt_following
 from fc_diffusers.evaluation.realism import kernel_distance
 from fc_diffusers.imaging.sheets import contact_sheet
 
@@ -66,8 +66,7 @@ def main() -> None:
         distances = (kernel_distance(extract_features(images, name), real) for name, real in references.items())
         # Every row is asked for the same deep creases.
         prompts, deep = draw(pipe, CreasePromptPipeline(crease_model=shipped.creases), RIVALS)
-        asked, shown = np.array(prompts, float), np.array([*map(extract_crease_map, deep)])
-        depth = np.median((shown * asked).sum((1, 2)) / (asked**2).sum((1, 2)))
+        depth = depth_shown(prompts, deep)
         cells = [title, steps or 0, f"{minutes:.1f}", *(f"{each:.3g}" for each in distances)]
         print(f"| {' | '.join(map(str, cells))} | {prompt_following(prompts, deep):.0%} | {depth:.2f} |", flush=True)
         rows.append([*images[:5], *deep[:2]])

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
@@ -19,7 +18,7 @@ from fc_diffusers import (
 )
 from fc_diffusers.data.people import People
 from fc_diffusers.defaults import EDGE2FC_MODEL, VERIFIER_MODEL
-from fc_diffusers.evaluation.following import prompt_following
+from fc_diffusers.evaluation.following import crease_correlations, depth_shown, prompt_following
 from fc_diffusers.imaging.pixels import resize
 from fc_diffusers.verification.protocol import match_mean_colour
 
@@ -36,14 +35,6 @@ def arrays(images: Sequence) -> np.ndarray:
 def median_depth(images: Sequence[np.ndarray]) -> float:
     """An image's depth is that of the deepest hundredth of its crease map, from 0 to 1."""
     return float(np.median([np.quantile(extract_crease_map(image), 0.99) for image in images]) / 255)
-
-
-def mask_correlation(images: np.ndarray, masks: np.ndarray) -> float:
-    def blurred(plane: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(plane.astype(np.float32), (0, 0), 1.5).ravel()
-
-    pairs = zip(map(extract_crease_map, images), masks, strict=True)
-    return float(np.mean(np.nan_to_num([np.corrcoef(blurred(shown), blurred(mask))[0, 1] for shown, mask in pairs])))
 
 
 def likeness(strangers: Sequence[np.ndarray]) -> str:
@@ -65,7 +56,8 @@ def of_a_set(pipe: Edge2FCPipeline, draw: CreasePromptPipeline) -> Iterator[tupl
     firsts, mates = samples == 0, samples > 0
     yield "Median crease depth of first images", f"{median_depth(images[firsts]):.2f}"
     yield "Median crease depth of mates", f"{median_depth(images[mates]):.2f}"
-    yield "Correlation of mates' masks with their creases", f"{mask_correlation(images[mates], masks[mates]):.2f}"
+    correlations = crease_correlations(masks[mates], images[mates]).diagonal()
+    yield "Correlation of mates' masks with their creases", f"{correlations.mean():.2f}"
     yield "Pairs of first images that the verifier accepts", likeness(images[firsts])
     scores, is_genuine = match_mean_colour(images[mates], images[firsts]), people[mates, None] == people[firsts]
     yield "EER of mean colour alone", f"{verification_metrics(scores[is_genuine], scores[~is_genuine]).eer:.1%}"
@@ -75,8 +67,7 @@ def of_a_set(pipe: Edge2FCPipeline, draw: CreasePromptPipeline) -> Iterator[tupl
 def of_tones(pipe: Edge2FCPipeline, draw: CreasePromptPipeline) -> Iterator[tuple[str, str]]:
     for tone in TONES:
         made = pipe(draw(RIVALS, 2), skin_tone=tone)
-        asked, shown = arrays(made.crease_masks).astype(float), arrays([*map(extract_crease_map, arrays(made.images))])
-        share = np.median((shown * asked).sum((1, 2)) / (asked**2).sum((1, 2)))
+        share = depth_shown(arrays(made.crease_masks), arrays(made.images))
         yield f"Share of the asked depth that `{tone}` shows", f"{share:.2f}"
 
 

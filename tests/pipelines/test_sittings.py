@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
 from fc_diffusers import Crease, CreasePromptPipeline, extract_crease_map, verification_metrics
 from fc_diffusers.creases.tones import MONK_SCALE
+from fc_diffusers.evaluation.following import crease_correlations
 from fc_diffusers.models.amounts import CaptureAmounts
 from fc_diffusers.verification.protocol import match_mean_colour
 
@@ -57,11 +57,7 @@ def test_a_folds_shadow_moves_with_the_light(pipe):
 
 def test_masks_lie_on_the_creases_of_mates(crowd):
     def likeness(images, masks):
-        shown, asked = (
-            [cv2.GaussianBlur(plane.astype(np.float32), (0, 0), 1.5).ravel() for plane in planes]
-            for planes in (map(extract_crease_map, images), masks)
-        )
-        return np.mean([np.corrcoef(*pair)[0, 1] for pair in zip(shown, asked, strict=True)])
+        return crease_correlations(masks, images).diagonal().mean()
 
     images, masks = arrays(crowd.images), arrays(crowd.crease_masks)
     assert likeness(images[1::3], masks[1::3]) > 0.75 > 0.5 > likeness(images[1::3], masks[::3])

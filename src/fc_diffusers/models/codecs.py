@@ -132,6 +132,11 @@ class FoldCodec(DetailCodec):
         planes = [condition.planes, _RELIEF_SCALE * shading, _RELIEF_SCALE * relief.hollows, self._places(maps)]
         return replace(condition, planes=torch.cat(planes, dim=1), baseline=source)
 
+    @staticmethod
+    def shading_in(condition: Condition) -> Tensor:
+        """The relief's shading, in log brightness, that `from_maps` worked out."""
+        return condition.planes[:, -FOLD_PLANES, None] / _RELIEF_SCALE
+
     def _places(self, maps: Tensor) -> Tensor:
         """Where on a forehead each pixel lies, as skin by the brows is not that by the temples."""
         sides = (torch.linspace(-1.5, 1.5, side, device=maps.device) for side in self.skin.spectrum.frequency.shape)

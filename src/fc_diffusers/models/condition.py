@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fc_diffusers.models.spectrum import TEXTURE
+from fc_diffusers.schedulers.bbdm import BBDMScheduler
 
 # `Condition.skin_labels`, and one flag.
 CLASS_DIM = TEXTURE.stop + 1
@@ -49,10 +50,11 @@ class Condition:
     def predict(self, unet: ModelMixin, scaled_state: Tensor, timestep: Tensor, single_pass: bool = False) -> Tensor:
         """The denoiser's output under these conditions, in float32 whatever the denoiser's type."""
         inputs = torch.cat([scaled_state, self.planes], dim=1).to(next(unet.parameters()).dtype)
-        timestep = timestep.to(inputs.device)
-        output = unet(inputs, timestep, class_labels=self.class_labels(single_pass)).sample.float()
-        if self.baseline is None:
-            return output
-        # A known mean's share in the preconditioned target: σ/√(1 + σ²), with σ² = 2m/(1 − m).
-        mix = (timestep.float().view(-1, 1, 1, 1) + 1) / (unet.config.num_train_timesteps + 1)
-        return output.addcmul((2 * mix / (1 + mix)).sqrt(), self.baseline)
+        return unet(inputs, timestep.to(inputs.device), class_labels=self.class_labels(single_pass)).sample.float()
+
+    def predict_on_bridge(
+        self, unet: ModelMixin, scheduler: BBDMScheduler, state: Tensor, timestep: Tensor, single_pass: bool = False
+    ) -> Tensor:
+        """From a state of the bridge to the prediction that `scheduler.step` takes."""
+        output = self.predict(unet, scheduler.scale_model_input(state, timestep, self.source), timestep, single_pass)
+        return output if self.baseline is None else scheduler.with_baseline(output, timestep, self.baseline)

@@ -58,7 +58,7 @@ class Surface:
         map_waves = canvas.to_waves(depths)
         nearness = (canvas.blurred(map_waves, *_NEAR) / 0.1).clamp(0, 1)
         glints = nearness * texture[:, :1] / math.sqrt(3)
-        lines = relief_of(canvas, maps, appearance[:, PROFILE]).shading + glints
+        lines = codec.shading_in(condition) + glints
         long = torch.minimum(depths, 2 * canvas.blurred(map_waves, *_LONG).relu())
         bulges = relief_of(canvas, long, maps.new_tensor(_BULGES).expand(len(maps), -1))
         # The far wall of a valley faces the light.

@@ -173,8 +173,7 @@ class Edge2FCPipeline(BundledPipeline):
             scheduler = start_bridge(self.scheduler, steps)
             state = scheduler.initial_sample(condition.source, scene.noise)
             for step, timestep in enumerate(scheduler.timesteps):
-                scaled = scheduler.scale_model_input(state, timestep, condition.source)
-                output = condition.predict(self.unet, scaled, timestep, single_pass=steps == 1)
+                output = condition.predict_on_bridge(self.unet, scheduler, state, timestep, single_pass=steps == 1)
                 state = scheduler.step(output, timestep, state, condition.source, scene.generators)[0]
                 state = self.after_step(callback_on_step_end, step, timestep, state)
 

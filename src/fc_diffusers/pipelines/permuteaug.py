@@ -81,8 +81,7 @@ class PermuteAugPipeline(BundledPipeline):
             scheduler = start_bridge(self.scheduler, steps)
             state = scheduler.initial_sample(condition.source, noise if latents is None else latents[part].to(noise))
             for step, timestep in enumerate(scheduler.timesteps):
-                scaled = scheduler.scale_model_input(state, timestep, condition.source)
-                output = condition.predict(self.unet, scaled, timestep, single_pass=steps == 1)
+                output = condition.predict_on_bridge(self.unet, scheduler, state, timestep, single_pass=steps == 1)
                 state = scheduler.step(output, timestep, state, condition.source, generators)[0]
                 state = self.after_step(callback_on_step_end, step, timestep, state)
             batches.append(convert(self.codec.decode(state, condition.appearance), output_type))

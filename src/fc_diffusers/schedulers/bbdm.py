@@ -118,6 +118,11 @@ class BBDMScheduler(Component, SchedulerMixin, ConfigMixin):
                 return source - original_samples
         return (sigma * original_samples - noise) / (1 + sigma**2).sqrt()
 
+    def with_baseline(self, model_output: Tensor, timestep: Tensor | float, baseline: Tensor) -> Tensor:
+        """The preconditioned prediction for x₀, from that for x₀ − `baseline`."""
+        sigma = self._coefficients(timestep, baseline)[2]
+        return model_output.addcmul(sigma / (1 + sigma**2).sqrt(), baseline)
+
     def scale_model_input(self, sample: Tensor, timestep: Tensor | float, source: Tensor) -> Tensor:
         """x_t as the network reads it."""
         if self.config.prediction_type != "preconditioned":

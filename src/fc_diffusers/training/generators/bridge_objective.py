@@ -73,14 +73,14 @@ class BridgeLoss(nn.Module):
     def single_pass(self, condition: Condition) -> Tensor:
         scheduler, source = start_bridge(self.pipeline.scheduler, 1), condition.source
         state, timestep = scheduler.initial_sample(source, torch.randn_like(source)), scheduler.timesteps[0]
-        output = condition.predict(self.unet, scheduler.scale_model_input(state, timestep, source), timestep, True)
+        output = condition.predict_on_bridge(self.unet, scheduler, state, timestep, single_pass=True)
         return scheduler.step(output, timestep, state, source)[0]
 
     def denoising(self, condition: Condition, original: Tensor) -> Tensor:
         scheduler, source = self.pipeline.scheduler, condition.source
         noise, timesteps = torch.randn_like(original), scheduler.sample_timesteps(len(original))
         state = scheduler.add_noise(original, noise, timesteps, source)
-        output = condition.predict(self.unet, scheduler.scale_model_input(state, timesteps, source), timesteps)
+        output = condition.predict_on_bridge(self.unet, scheduler, state, timesteps)
         distance = F.mse_loss if scheduler.config.prediction_type == "preconditioned" else F.l1_loss  # the paper's
         return distance(output, scheduler.get_target(original, noise, timesteps, source))
 
