@@ -20,6 +20,7 @@ from fc_diffusers import (
     train_generator,
     train_verifier,
 )
+from fc_diffusers.hub.checkpoints import BUNDLED
 
 PHOTOS = Path(__file__).parent / "released" / "photos"
 
@@ -29,13 +30,25 @@ def stored(request, tmp_path):
     return shutil.copytree(PHOTOS.with_name(request.param), tmp_path / "stored")
 
 
+def retired_default(stored, tmp_path):
+    """The model that a set of 0.3.0 asks for. It differs from the bundled one by its relief's version alone."""
+    if json.loads((stored / "set" / "fc_diffusers.json").read_text())["settings"].get("ground_truth") is None:
+        return None
+    with pytest.raises(ValueError, match="earlier edge2fc-small.*worktree add .*--model"):
+        generate(stored / "set", 1, 3)
+    model = shutil.copytree(BUNDLED / "edge2fc-small", tmp_path / "edge2fc-small")
+    config = model / "relief" / "config.json"
+    config.write_bytes(config.read_bytes().replace(b',\n  "version": 2', b""))
+    return model
+
+
 def test_a_set_opens_exports_and_is_mended_to_the_same_images(stored, tmp_path, largest_difference):
     rows = load_foreheads(stored / "set")
     images, names = rows["image"][:], rows["identity"][:]
     assert names == [names[0]] * 3
     assert largest_difference(load_foreheads(export_set(stored / "set", tmp_path / "out"))["image"], images) == 0
     next(stored.glob("set/data/train-*")).unlink()
-    mended = load_foreheads(generate(stored / "set", 1, 3))
+    mended = load_foreheads(generate(stored / "set", 1, 3, model=retired_default(stored, tmp_path)))
     assert largest_difference(mended["image"], images) <= 2
     assert (mended["identity"][:], mended.column_names) == (names, rows.column_names)
 

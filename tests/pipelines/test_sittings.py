@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -121,3 +122,12 @@ def test_wrong_conditions_are_explained(pipe, arguments, message):
 def test_a_model_without_a_relief_refuses_conditions(lines):
     with pytest.raises(ValueError, match="no relief"):
         lines(PEOPLE, brow_raise=0)
+
+
+def test_mates_get_new_texture_of_the_same_strength_and_colour(pipe):
+    made = pipe(CreasePromptPipeline()(8, 3, seed=3), capture=NOTHING | {"grain": 1}, output_type="np")
+    fine = np.stack([image - cv2.GaussianBlur(image, (0, 0), 1.5) for image in made.images]).reshape(8, 3, -1, 3)
+    first, second, third = fine.swapaxes(0, 1)
+    np.testing.assert_allclose(second.std(1), first.std(1), rtol=0.15)
+    for one, other in ((first, second), (second, third)):
+        assert np.mean([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(one, other, strict=True)]) < 0.7

@@ -110,3 +110,10 @@ def test_config_survives_saving(tmp_path):
 def test_stepping_before_set_timesteps_is_explained():
     with pytest.raises(ValueError, match="set_timesteps"):
         BBDMScheduler().step(torch.zeros(1), 999, torch.zeros(1), torch.zeros(1))
+
+
+def test_a_baseline_moves_the_target_as_it_moves_the_original():
+    scheduler, timesteps = BBDMScheduler(prediction_type="preconditioned"), torch.tensor([0, 400, 999])
+    rest, baseline, noise, source = torch.randn(4, 3, 3, 4, 4, generator=torch.manual_seed(0))
+    moved = scheduler.with_baseline(scheduler.get_target(rest, noise, timesteps, source), timesteps, baseline)
+    close(moved, scheduler.get_target(rest + baseline, noise, timesteps, source))

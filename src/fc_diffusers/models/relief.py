@@ -21,8 +21,10 @@ from torch import Tensor, nn
 from fc_diffusers.creases.edges import FULL_DEPTH
 from fc_diffusers.hub.mixin import Component
 from fc_diffusers.models.spectrum import SkinSpectrum
+from fc_diffusers.runtime.checks import require_readable_version
 from fc_diffusers.runtime.seeds import derive_rng
 
+RELIEF_VERSION = 2
 # The parts of a profile. The tint is how much of each chroma goes with the luminance: valleys are red.
 HOLLOWS, HEIGHT, TINT = slice(0, 3), slice(3, 6), slice(6, 8)
 # For photos that have no creases.
@@ -80,11 +82,17 @@ def colour_of(profiles: Tensor) -> Tensor:
 
 
 class ReliefModel(Component, ModelMixin, ConfigMixin):
-    """A Gaussian over profiles. It knows nothing of skin tone, so that every tone gets the same folds."""
+    """A Gaussian over profiles. It knows nothing of skin tone, so that every tone gets the same folds.
+
+    Args:
+        version: How photos are taken of the relief. From 2, focus, glints and light change colour along with
+            brightness, and a mate's passing texture is quilted (see `grain`).
+    """
 
     @register_to_config
-    def __init__(self) -> None:
+    def __init__(self, version: int = 1) -> None:
         super().__init__()
+        require_readable_version(version, RELIEF_VERSION, "this generator's relief")
         self.mean = nn.Parameter(torch.tensor(_USUAL_PROFILE), requires_grad=False)
         self.factor = nn.Parameter(torch.tensor(_USUAL_DEVIATIONS).diag(), requires_grad=False)
 

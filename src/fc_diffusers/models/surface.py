@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from fc_diffusers.models.codecs import PROFILE, FoldCodec
 from fc_diffusers.models.condition import Condition
@@ -76,18 +75,8 @@ class Surface:
         change.addcmul_(hollows, buckled).addcmul_(rightward, right * (buckled + relaxed))
         change.addcmul_(upward, (up - _SLOPE) * buckled + up * relaxed)
         change /= 1 + change.relu() / _BRIGHTEST
-        colours = colour_of(self.appearance[rows, PROFILE]) * change.new_tensor(_SHADOW_TINT)[:, None, None]
-        return self.detail[rows].addcmul_(change, colours)
+        return self.detail[rows].addcmul_(change, self.shadow_colour(rows))
 
-    def other_texture(self, rows: list[int], fresh: float, shifts: list[list[int]]) -> Tensor:
-        """What to add to the detail, to replace the share `fresh` of its texture. The folds keep their own.
-
-        The new texture is the same skin's, mirrored and moved by `shifts`, and it is rough where the old was.
-        """
-        power = F.avg_pool2d(F.avg_pool2d(self.texture[:, :1].square(), 4), 5, 1, 2, count_include_pad=False)
-        roughness = F.interpolate(power.sqrt_().add_(1e-6), self.texture.shape[2:], mode="bilinear")
-        even = torch.cat([self.texture / roughness, self.openness], dim=1).flip(3)
-        moved = torch.stack([even[row].roll(shift, (1, 2)) for row, shift in zip(rows, shifts, strict=True)])
-        share = self.openness[rows].mul_(moved[:, 3:]).mul_(fresh)
-        new = moved[:, :3] * share.sqrt().mul_(roughness[rows])
-        return new.addcmul_(self.texture[rows], (1 - share).sqrt_().sub_(1))
+    def shadow_colour(self, rows: list[int]) -> Tensor:
+        """What a unit of shading adds to these people's luminance and two chromas: (B, 3, 1, 1)."""
+        return colour_of(self.appearance[rows, PROFILE]) * self.detail.new_tensor(_SHADOW_TINT)[:, None, None]

@@ -39,6 +39,8 @@ from fc_diffusers.synthesis.request import Request
 # Part of the stored format: resuming finds a shard's images by it.
 IMAGES_PER_SHARD = 1024
 _SHEET_PEOPLE, _SHEET_MATES = 12, 5
+# Default generators that are no longer bundled: their hashes, and commits that hold them.
+_RETIRED_DEFAULTS = {"1d92fddf14b24514": "4cb3cac"}
 logger = logging.getLogger(__name__)
 
 
@@ -117,7 +119,15 @@ def generate(
 def model_as_begun(model: str | Path | None, out: Path) -> str | Path | None:
     """Work that the default generator began is finished by those same weights, whatever they are now called."""
     begun = (read_manifest(out) or {}).get("settings", {}).get("model")
-    if begun and model in (None, EDGE2FC_MODEL) and begun == weights_hash(BUNDLED / LINES_MODEL):
+    if not begun or model not in (None, EDGE2FC_MODEL):
+        return model
+    if begun in _RETIRED_DEFAULTS:
+        raise ValueError(
+            f"{out} was begun with an earlier {EDGE2FC_MODEL}, and is unchanged. To go on with that one, run "
+            f"`git worktree add ../earlier {_RETIRED_DEFAULTS[begun]}` in a clone of fc-diffusers, and give "
+            f"--model ../earlier/src/fc_diffusers/checkpoints/{EDGE2FC_MODEL}"
+        )
+    if begun == weights_hash(BUNDLED / LINES_MODEL):
         logger.warning("notice: %s was begun with the generator that is now called %s, and keeps it", out, LINES_MODEL)
         return LINES_MODEL
     return model

@@ -15,6 +15,7 @@ from fc_diffusers.imaging.pixels import LOG_OFFSET
 from fc_diffusers.models.amounts import CaptureAmounts
 from fc_diffusers.models.capture import PARTS, CaptureModel, bases, describe_captures, posed, warp
 from fc_diffusers.models.codecs import PROFILE
+from fc_diffusers.models.grain import mirrored, quilted
 from fc_diffusers.models.phone import Phone, compress, roll_off, sharpen
 from fc_diffusers.models.relief import colour_of
 from fc_diffusers.models.skin import SkinModel
@@ -38,6 +39,11 @@ _TURNED_HEAD_SHARE = 0.5
 _HIGHLIGHT_SHARE, _PASSING_SHADING = 0.25, 0.35
 # A phone keeps skin's brightest channel under these levels: on average, and where the light is strongest.
 _HIGHEST_EXPOSURE, _HIGHEST_LIGHT = math.log(0.94 + LOG_OFFSET), math.log(1.04 + LOG_OFFSET)
+
+
+def _changed_channels(surface: Surface) -> slice:
+    """Of luminance and the two chromas, those that focus, glints and light change."""
+    return slice(1 if surface.codec.relief.config.version == 1 else 3)
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,8 @@ class Sittings:
         detail, masks = self._framed(planes, size, lifts, phones.distance).split((3, 1), dim=1)
 
         focus = _TURNED_HEAD_SHARE * self.captures[:, PARTS["focus"].start] - 4 * phones.distance
-        detail[:, :1] = sharpen(detail[:, :1], (focus.exp() + phones.sharpening)[:, None, None, None])
+        changed = _changed_channels(surface)
+        detail[:, changed] = sharpen(detail[:, changed], (focus.exp() + phones.sharpening)[:, None, None, None])
         images = roll_off(self._lit(surface, rows, detail, lights, phones))
         if mates := self.mates:
             noise = randn_tensor((len(mates), 1, *size), [generators[index] for index in mates], images.device)
@@ -123,12 +130,10 @@ class Sittings:
     def _renew_texture(self, planes: Tensor, surface: Surface, rows: list[int]) -> None:
         renewed = [index for index, shot in enumerate(self.shots) if shot.is_mate or shot.is_redrawn]
         if renewed and self.amounts.grain:
-            reach = np.array(surface.codec.margins) // 2 + 4
-            shifts = [
-                derive_rng(self.shots[index].seed, "grain").integers(-reach, reach + 1).tolist() for index in renewed
-            ]
+            rngs = [derive_rng(self.shots[index].seed, "grain") for index in renewed]
             fresh = min(1, self.amounts.grain * (1 - float(self.capture.lasting.mean())))
-            planes[renewed, :3] += surface.other_texture([rows[index] for index in renewed], fresh, shifts)
+            renew = mirrored if surface.codec.relief.config.version == 1 else quilted
+            planes[renewed, :3] += renew(surface, [rows[index] for index in renewed], fresh, rngs)
 
     def _framed(self, planes: Tensor, size: tuple[int, int], lifts: Tensor, distances: Tensor) -> Tensor:
         """The part of each canvas that its photo shows. One that would look past the canvas comes nearer instead."""
@@ -162,9 +167,10 @@ class Sittings:
         slow += _TURNED_HEAD_SHARE * self.captures[:, PARTS["light"]] @ waves
 
         field = spectrum.to_planes(spectrum.field_waves(appearance)).addcmul_(shine, colour_of(appearance[:, PROFILE]))
-        field[:, :1] += math.sqrt(3) * slow.view_as(shine)
+        changed = _changed_channels(surface)
+        field[:, changed].addcmul_(slow.view_as(shine), surface.shadow_colour(rows)[:, changed])
         above = (field[:, :1] - appearance[:, :1, None, None]).relu_()
         field[:, :1] += headroom * (above / headroom).tanh_() - above
         # Shine is made of glints, so the skin looks rougher under it.
-        detail[:, :1] *= (_GLITTER * self.amounts.sparkle * shine).clamp_(max=1).exp_()
+        detail[:, changed] *= (_GLITTER * self.amounts.sparkle * shine).clamp_(max=1).exp_()
         return (spectrum.opponents.T @ field.add_(detail).flatten(2)).view_as(field).exp_().sub_(LOG_OFFSET)

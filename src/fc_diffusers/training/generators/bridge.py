@@ -14,7 +14,7 @@ from fc_diffusers.hub.mixin import adopt
 from fc_diffusers.models.codecs import FOLD_PLANES
 from fc_diffusers.models.condition import CLASS_DIM
 from fc_diffusers.models.crease_unet import CreaseUNet
-from fc_diffusers.models.relief import ReliefModel
+from fc_diffusers.models.relief import RELIEF_VERSION, ReliefModel
 from fc_diffusers.models.skin import SkinModel
 from fc_diffusers.pipelines.base import FORMAT_VERSION, BundledPipeline
 from fc_diffusers.pipelines.edge2fc import Edge2FCPipeline
@@ -152,7 +152,7 @@ class FoldRecipe(BridgeRecipe):
         self._fit_captures(pipeline, mates)
         if pipeline.relief is None:
             pipeline.unet.read_more_planes(FOLD_PLANES)
-        relief = people.fit_relief(pipeline.relief or ReliefModel(), pipeline.skin, pipeline.model_format)
+        relief = people.fit_relief(pipeline.relief or ReliefModel(RELIEF_VERSION), pipeline.skin, pipeline.model_format)
         pipeline.register_modules(relief=relief)
         pipeline.register_to_config(crease_model=people.fit_creases().to_dict(), format_version=FORMAT_VERSION)
 
