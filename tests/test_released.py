@@ -34,7 +34,7 @@ def retired_default(stored, tmp_path):
     """The model that a set of 0.3.0 asks for. It differs from the bundled one by its relief's version alone."""
     if json.loads((stored / "set" / "fc_diffusers.json").read_text())["settings"].get("ground_truth") is None:
         return None
-    with pytest.raises(ValueError, match="earlier edge2fc-small.*worktree add .*--model"):
+    with pytest.raises(ValueError, match=r"earlier edge2fc-small.*worktree add .*--model"):
         generate(stored / "set", 1, 3)
     model = shutil.copytree(BUNDLED / "edge2fc-small", tmp_path / "edge2fc-small")
     config = model / "relief" / "config.json"

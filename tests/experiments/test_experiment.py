@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from fc_diffusers import ForeheadVerifier
+from fc_diffusers import ForeheadVerifier, evaluate_verifier
 from fc_diffusers.cli.main import main
 from fc_diffusers.data.people import People
 from fc_diffusers.verification.protocol import score_people
@@ -49,8 +49,13 @@ def test_an_experiment_makes_every_table_and_resumes(
 def test_a_scaling_study_trains_on_growing_parts_of_one_set(photos, other_photos, write_people, tiny_network, tmp_path):
     out, validation = tmp_path / "out", write_people(tmp_path / "validation", 3, 2, seed=102)
     command = f"experiment {out} --train {photos} --test {other_photos} --validation {validation} --preset scaling"
-    main([*command.split(), "--steps=4", "--seeds=1", "--identities=20", f"--network={tiny_network}"])
-    rows = json.loads((out / "results.json").read_text())["verification"]
+    group = ["--group", "more", str(validation)]
+    main([*command.split(), "--steps=4", "--seeds=1", "--identities=20", f"--network={tiny_network}", *group])
+    results = json.loads((out / "results.json").read_text())
+    rows = results["verification"]
+    alone = evaluate_verifier(out / "verifiers" / "real-seed0", other_photos, groups={"more": validation})
+    for name, row in results["one_threshold"]["Real"].items():
+        assert row["fnmr_percent"] == alone["one_threshold"]["groups"][name]["fnmr_percent"]
     assert ["eer_change_from_bspline_vpd_interval_points" in row for row in rows] == [0, 0, 1, 1, 1, 0]
     for count in (1, 5, 20):
         card = (out / "verifiers" / f"fitted-{count}-seed0" / "README.md").read_text(encoding="utf-8")

@@ -129,7 +129,7 @@ def test_real_people_stay_unless_allowed(hub, photos, tmp_path):
     main(["publish", str(prepared), "lab/set", "--allow-real-photos"])
     with pytest.raises(FileExistsError, match="another kind"):
         publish(generate(tmp_path / "synthetic", 1, 1), "lab/set")
-    train_verifier.main(f"--dataset_name lab/set --output_dir {tmp_path / 'v'} --max_train_steps 1".split())
+    train_verifier.main(f"--dataset_name lab/set --output_dir {tmp_path / 'v'} --max_train_steps 1 --no-cohort".split())
     assert "33 photos of 11 real people" in (tmp_path / "v" / "README.md").read_text(encoding="utf-8")
 
 

@@ -130,7 +130,7 @@ def test_no_steps_recalibrate_a_verifier_on_all_the_people(photos, tmp_path):
 def test_a_fine_tuned_verifier_starts_where_its_parent_was_and_credits_everything(photos, other_photos, tmp_path):
     synthetic = generate(tmp_path / "set", 2, 2, seed=5)
     options = {"validation": other_photos, "max_train_steps": 2, "train_batch_size": 8}
-    train_verifier(tmp_path / "first", (), synthetic, data_credit="Drawn", **options)
+    train_verifier(tmp_path / "first", (), synthetic, data_credit="Drawn", cohort=False, **options)
     assert "London Set" in card(tmp_path / "first"), "the generator's photos are behind these weights too"
     tuned = train_verifier(tmp_path / "tuned", photos, pretrained="verifier-small", data_credit="Our lab", **options)
     images = People.load(other_photos).images

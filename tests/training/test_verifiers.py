@@ -23,7 +23,7 @@ def synthetic(tmp_path_factory):
 
 
 def train(out, **options):
-    options = {"output_dir": out, "train_batch_size": 8, "lr_warmup_steps": 0} | options
+    options = {"output_dir": out, "train_batch_size": 8, "lr_warmup_steps": 0, "preset": "local"} | options
     train_verifier.main([f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()])
     return json.loads((out / "results.json").read_text())
 
@@ -39,7 +39,7 @@ def test_the_threshold_is_calibrated_on_validation_people(photos, other_photos, 
     assert "Mean colour alone, on colour photos" in results["reports"]["validation"]
 
 
-@pytest.mark.parametrize("preset", ["local", "spectral", "quick"])
+@pytest.mark.parametrize("preset", ["robust", "spectral", "quick"])
 def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path, preset):
     margins = []
     for steps in (1, 50):
@@ -49,6 +49,7 @@ def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path
             validation_data_dir=other_photos,
             preset=preset,
             max_train_steps=steps,
+            **{"no-cohort": True},
         )
         scored = score_people(ForeheadVerifier.from_pretrained(tmp_path / str(steps)).compare, People.load([synthetic]))
         margins.append(scored.scores[scored.genuine].mean() - scored.scores[~scored.genuine].mean())
@@ -153,7 +154,7 @@ def test_the_held_out_fifth_has_mates(photos, tmp_path, seed):
     ("stages", "expected"),
     [
         ("all-at-once", [("all", [11, 10], 8, 1)]),
-        ("pretrain", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
+        ("auto", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
         (
             [Stage("few", 2, real=False, synthetic=3), Stage("both", 1, rate=0.1)],
             [("few", [3], 2, 1), ("both", [11, 10], 1, 0.1)],
@@ -167,7 +168,9 @@ def test_stages_decide_who_is_learned_from_and_how_long(photos, synthetic, tmp_p
         ran.append((folder.name, [*map(len, objective.groups)], settings.max_train_steps, settings.learning_rate))
 
     monkeypatch.setattr(trainer, "train", record)
-    fc_diffusers.train_verifier(tmp_path, photos, synthetic, stages=stages, max_train_steps=8, learning_rate=1)
+    fc_diffusers.train_verifier(
+        tmp_path, photos, synthetic, stages=stages, cohort=False, max_train_steps=8, learning_rate=1
+    )
     assert ran == expected
 
 

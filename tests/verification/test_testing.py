@@ -103,7 +103,7 @@ def test_the_report_reads_back_and_its_text_stays_text(study, tmp_path, capsys):
 
 
 def test_people_whom_the_verifier_learned_are_refused(photos, other_photos, tmp_path):
-    train_verifier(tmp_path, other_photos, validation=photos, max_train_steps=1, train_batch_size=4)
+    train_verifier(tmp_path, other_photos, validation=photos, preset="local", max_train_steps=1, train_batch_size=4)
     with pytest.raises(ValueError, match="6 people whom it saw"):
         evaluate_verifier(tmp_path, other_photos)
     assert evaluate_verifier(tmp_path, other_photos, allow_training_people=True)["training_people"] == 6

@@ -32,6 +32,26 @@ def name_and_amount(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a name and a number, as in pose=0.5") from None
 
 
+class _NamedGroup(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        name, *parts = values
+        if name in namespace.groups:
+            parser.error(f"two groups are called {name!r}")
+        namespace.groups = {**namespace.groups, name: parts}
+
+
+def add_groups(add: Callable[..., Any]) -> None:
+    add(
+        "--group",
+        action=_NamedGroup,
+        nargs="+",
+        default={},
+        dest="groups",
+        metavar=("NAME", "DIR_OR_CONDITION"),
+        help="more test photos that one threshold must serve too, as in: --group creased strangers 'crease_score>=8'",
+    )
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fc-diffusers", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
@@ -106,6 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--output", type=Path, metavar="DIR", help="a new folder for the scores, tables and plots")
     add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these rows of metadata.csv")
     add("--by", nargs="+", metavar="COLUMN", help="give rates by these columns (default: all with 2 to 12 values)")
+    add_groups(add)
     add("--allow-training-people", action="store_true", help="score people whom the verifier learned from")
 
     add = command(commands.report)
@@ -156,6 +177,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--test", type=Path, required=True, metavar="DIR", help="other people")
     add("--validation", type=Path, metavar="DIR", help="other people again (default: a fifth of the training people)")
     add("--preset", choices=("quick", "standard", "paper", "scaling"), default="standard", help="default: %(default)s")
+    add_groups(add)
     add("--tone-blind", action="store_true", help="make every image grey, with a mean of 128")
     add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
     add("--source-model", default=DIFFEDGES_MODEL, metavar="M", help="DiffEdges (default: %(default)s)")

@@ -21,7 +21,7 @@ def format_rates(rows: dict[str, dict[str, Any]]) -> str:
 
 def format_test(results: dict[str, Any]) -> str:
     """What `evaluate_verifier` returns."""
-    from fc_diffusers.verification.tables import group_cells
+    from fc_diffusers.verification.tables import group_cells, one_threshold_cells
 
     lines = [
         f"{results['photos']:,} photos of {results['people']:,} people",
@@ -37,7 +37,14 @@ def format_test(results: dict[str, Any]) -> str:
         lines.append(
             "At the stored threshold, {threshold:.3f}: FMR {fmr_percent:.2f}%, FNMR {fnmr_percent:.2f}%".format(**rates)
         )
-    return "\n".join([*lines, "", align(group_cells(results["groups"]))])
+    lines += ["", align(group_cells(results["groups"]))]
+    if shared := results["one_threshold"]:
+        lines += [
+            "",
+            "One threshold, {threshold:.3f}, holds the FMR to {fmr_limit_percent:g}% in every group:".format(**shared),
+        ]
+        lines.append(align(one_threshold_cells(shared)))
+    return "\n".join(lines)
 
 
 def format_quality(quality: dict[str, Any]) -> str:

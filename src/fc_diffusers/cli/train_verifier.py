@@ -1,6 +1,7 @@
 """Train a forehead verifier on real photos, synthetic sets or both."""
 
 import json
+from argparse import BooleanOptionalAction
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,13 +22,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     }.items():
         parser.add_argument(f"--{flag}_data_dir", type=Path, nargs="+", default=[], metavar="DIR", help=help_text)
     add = parser.add_argument
-    add("--preset", choices=VERIFIER_PRESETS, help="default: local, or that of the pretrained model")
+    add("--preset", choices=VERIFIER_PRESETS, help="default: robust, or that of the pretrained model")
     add(
         "--backbone", metavar="MODEL", help="start from any transformers vision model; for `quick`, a convolutional one"
     )
     add("--preprocessing", choices=("pixels", "ridges", "bands"), help="default: the preset's")
     add("--tone_blind", action="store_true", help="make every image grey, with a mean of 128")
     add("--loss", choices=("pairs", "classes"), help="default: the preset's")
+    add("--robust", action=BooleanOptionalAction, help="train on poor photos too (default: the preset's)")
+    add("--cohort", action=BooleanOptionalAction, help="level scores against synthetic strangers (default: likewise)")
     add("--stages", choices=STAGE_PLANS, help="how real and synthetic people take turns (default: auto)")
     add("--no_curriculum", dest="stages", action="store_const", const="all-at-once", help="--stages all-at-once")
     add("--identities_per_cycle", type=int, help=f"in the curriculum (default: {IDENTITIES_PER_CYCLE})")

@@ -1,6 +1,7 @@
 """The one table of photos that training and testing read."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -27,6 +28,18 @@ from fc_diffusers.imaging.pixels import shrink_to_cover
 COVER = (224, 224)
 # A generated set's largest columns, after its images.
 _UNUSED = ("prompt", "curves", "crease_mask", "capture")
+_CONDITION = re.compile(r"(.+?)(>=|<=|=)(.*)", re.DOTALL)
+
+
+def is_condition(text: str) -> bool:
+    return bool(_CONDITION.fullmatch(text))
+
+
+def _meets(values: pd.Series, relation: str, wanted: str) -> pd.Series:
+    if relation == "=":
+        return values == wanted
+    numbers, limit = (pd.to_numeric(each, errors="coerce") for each in (values, wanted))
+    return numbers >= limit if relation == ">=" else numbers <= limit
 
 
 def _decoded(cells: pa.ChunkedArray, row: int) -> np.ndarray:
@@ -157,13 +170,20 @@ class People:
         return self.select(np.isin(self.identities, list(identities)))
 
     def where(self, conditions: Sequence[str]) -> People:
-        """The rows that meet every `column=value`. A set without the column is kept whole."""
+        """The rows that meet every `column=value`, `column>=number` or `column<=number`.
+
+        A set without the column is kept whole.
+        """
         people = self
         for condition in conditions:
-            column, _, value = condition.partition("=")
-            if column not in people.rows or not (people.rows[column] == value).any():
-                raise ValueError(f"no photo has {condition!r} (written as column=value)")
-            people = people.select((people.column(column) == value) | people.rows[column].isna().to_numpy())
+            parts = _CONDITION.fullmatch(condition)
+            if not (
+                parts and parts[1] in people.rows and (meets := _meets(people.rows[parts[1]], *parts.group(2, 3))).any()
+            ):
+                raise ValueError(
+                    f"no photo has {condition!r} (written as column=value, column>=number or column<=number)"
+                )
+            people = people.select((meets | people.rows[parts[1]].isna()).to_numpy())
         return people
 
     def plus(self, other: People) -> People:

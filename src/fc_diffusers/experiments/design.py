@@ -18,6 +18,7 @@ from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.training.generators import bridge
 from fc_diffusers.training.verifiers import recipes
 from fc_diffusers.training.verifiers.splits import VerifierData
+from fc_diffusers.verification.one_threshold import load_groups
 from fc_diffusers.verification.overlaps import refuse_overlap, refuse_seen
 
 _PAPER_SETS = (
@@ -97,6 +98,7 @@ class Experiment:
     scored_images: int
     jobs: int | None
     scaling: bool
+    groups: dict[str, list[str]]
 
     @classmethod
     def from_options(cls, preset: str, **options: Any) -> Experiment:
@@ -113,12 +115,14 @@ class Experiment:
         require_enough_for_fid(len(design.generator_people), design.train)
         for part, name in ((design.data.validation, "validation"), (design.data.test, "test")):
             refuse_overlap(design.extra_people, part, f"generator and {name}")
+        for name in design.groups:
+            refuse_overlap(design.generator_people, design.test_groups[name], f"training and {name}")
         models = {design.model: "Edge2FCPipeline"} | (
             {} if design.scaling else {design.source_model: "DiffEdgesPipeline"}
         )
         for model, kind in models.items():
             provenance = Provenance.read(PipelineFiles.locate(model, kind).folder)
-            refuse_seen(provenance, design.data.test, model, "test")
+            refuse_seen(provenance, People.joined([*design.test_groups.values()]), model, "test")
             if design.validation:
                 refuse_seen(provenance, design.data.validation, model, "validation")
         load_extractor(design.network)
@@ -131,6 +135,10 @@ class Experiment:
     @cached_property
     def data(self) -> VerifierData:
         return VerifierData.load([self.train], [], [self.validation] if self.validation else [], [self.test])
+
+    @cached_property
+    def test_groups(self) -> dict[str, People]:
+        return load_groups(self.data.test, self.groups)
 
     @cached_property
     def extra_people(self) -> People:
@@ -176,7 +184,7 @@ class Experiment:
         return self.out / "verifiers" / f"{row.key}-seed{seed}"
 
     def fingerprint(self) -> dict[str, Any]:
-        """Seeds are left out: a second run may add more."""
+        """Seeds and groups are left out: a second run may add more."""
         names = ("tone_blind", "verifier", "identities", "identities_per_cycle", "generator_steps", "scored_images")
         parts = (self.data.real, self.data.validation, self.data.test, self.extra_people)
         return {name: getattr(self, name) for name in names} | {

@@ -11,21 +11,25 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from PIL import Image
+from tqdm import tqdm
 
 from fc_diffusers import __version__
 from fc_diffusers.data.people import People
 from fc_diffusers.data.sets import finished_shards
 from fc_diffusers.experiments import figures
-from fc_diffusers.experiments.design import BASELINE_SET, Experiment
+from fc_diffusers.experiments.design import BASELINE_SET, Experiment, Row
 from fc_diffusers.imaging.figures import save_in_all_formats
+from fc_diffusers.runtime.devices import best_device
 from fc_diffusers.runtime.folders import write_atomically
 from fc_diffusers.synthesis.generate import sheet_of
 from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.verification.comparison import Comparison
 from fc_diffusers.verification.controls import colour_controls
+from fc_diffusers.verification.one_threshold import OneThreshold, mean_over_seeds
 from fc_diffusers.verification.pairs import ScoredPairs
 from fc_diffusers.verification.plots import det_plot
-from fc_diffusers.verification.tables import rate_cells, save_table
+from fc_diffusers.verification.protocol import score_people
+from fc_diffusers.verification.tables import rate_cells, save_table, seeded_threshold_cells
 from fc_diffusers.verification.verifier import ForeheadVerifier
 
 FORMAT_VERSION = 1
@@ -39,6 +43,17 @@ def _compare(design: Experiment) -> Comparison:
     for title, control in colour_controls(design.data.test, design.tone_blind).items():
         comparison.add(title, [control], paired=False)
     return comparison
+
+
+def _one_threshold(design: Experiment) -> dict[str, dict[str, dict[str, Any]]]:
+    """For each row, its rates in each group."""
+
+    def scored(row: Row, seed: int) -> OneThreshold:
+        verifier = ForeheadVerifier.from_pretrained(design.run_folder(row, seed)).to(best_device())
+        return OneThreshold({name: score_people(verifier.compare, each) for name, each in design.test_groups.items()})
+
+    rows = tqdm(design.rows, "Scoring the groups", unit="row", delay=3)
+    return {row.title: mean_over_seeds([scored(row, seed) for seed in range(design.seeds)]) for row in rows}
 
 
 def _scaling(design: Experiment, comparison: Comparison) -> Figure:
@@ -67,6 +82,9 @@ def _save_for_papers(folder: Path, results: dict[str, Any], plots: dict[str, Fig
         folder,
         "verification",
     )
+    if results["one_threshold"]:
+        systems = {re.sub(r"^\+", "Real +", title): row for title, row in results["one_threshold"].items()}
+        save_table(seeded_threshold_cells(systems, "Training data"), folder, "one_threshold")
     columns = {
         "identities": "d",
         "images": "d",
@@ -97,6 +115,7 @@ def write_report(design: Experiment) -> Path:
             for key in design.sets
         ],
         "verification": comparison.rows,
+        "one_threshold": _one_threshold(design) if design.groups else None,
     }
     write_atomically(out / "results.json", json.dumps(results, indent=1) + "\n")
     det = det_plot(comparison.curves)
@@ -114,6 +133,7 @@ def write_report(design: Experiment) -> Path:
         **results,
         version=__version__,
         det=det,
+        threshold_cells=results["one_threshold"] and seeded_threshold_cells(results["one_threshold"], "Training data"),
         scaling=scaling,
         grids={PRESETS[key].title: sheet_of(finished_shards(out / "sets" / key), people=4) for key in design.sets},
         edge_stages=figures.edge_stage_sheet(examples),

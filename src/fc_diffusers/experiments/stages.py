@@ -30,6 +30,7 @@ from fc_diffusers.verification.protocol import score_people
 REFERENCE_GFLOPS = 500
 _STEP_SECONDS = {
     "quick": 0.09,
+    "robust": 0.08,
     "local": 0.12,
     "spectral": 0.12,
     "paper": 2.7,

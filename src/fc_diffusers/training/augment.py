@@ -40,3 +40,18 @@ def relight(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def recapture(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return relight(turn_head(image, rng), rng)
+
+
+def smear_far_side(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A turned head's far side is in shadow, and its few pixels are stretched into streaks when it is cropped."""
+    height, width = image.shape[:2]
+    x = (_coordinates(height, width)[0][:: rng.choice((1, -1))] + 1) / 2
+    x = x[:, None] if image.ndim == 3 else x
+    few = cv2.resize(image, (int(width / rng.uniform(3, 7)), height), interpolation=cv2.INTER_AREA)
+    noisy = few + rng.standard_normal(few.shape, np.float32) * np.float32(rng.uniform(0.5, 3))
+    streaks = cv2.resize(noisy, (width, height), interpolation=cv2.INTER_CUBIC)
+    share, shadow = (
+        (6 * (x - rng.uniform(0.5, 0.8))).clip(0, 1),
+        rng.uniform(0, 0.8) * ((x - 0.35).clip(0) / 0.65) ** 1.5,
+    )
+    return cv2.convertScaleAbs(((image + share * (streaks - image)) * np.exp(-shadow)).clip(0))

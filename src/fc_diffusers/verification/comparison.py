@@ -42,6 +42,12 @@ def widened_interval(estimate: float, replicates: np.ndarray, by_seed: Sequence[
     return [100 * float(low), 100 * float(high)]
 
 
+def interval_over_seeds(rates: np.ndarray, replicates: np.ndarray) -> list[float]:
+    """That of the mean of `rates`, one for each seed."""
+    by_seed = [(rates.var(ddof=1) / len(rates), len(rates) - 1)] if len(rates) > 1 else []
+    return np.clip(widened_interval(rates.mean(), replicates, by_seed), 0, 100).tolist()
+
+
 @dataclass
 class Comparison:
     """All runs must be scored on the same pairs. Only one run's scores are in memory at a time."""
@@ -55,7 +61,6 @@ class Comparison:
         summaries, replicates, self.curves[title] = map(list, zip(*measured, strict=True))
         eers = np.array([each.eer for each in self.curves[title]])
         system = self._systems[title] = _System(eers, np.mean(replicates, axis=0))
-        by_seed = [(eers.var(ddof=1) / len(eers), len(eers) - 1)] if len(eers) > 1 else []
         tmrs = [each["tmr_percent_at_fmr_percent"] for each in summaries]
         change = self.change(title, self.rows[0]["title"]) if self.rows and paired else None
         means = {fmr: None if tmrs[0][fmr] is None else float(np.mean([each[fmr] for each in tmrs])) for fmr in tmrs[0]}
@@ -65,9 +70,7 @@ class Comparison:
                 "title": title,
                 "eer_percent": 100 * float(eers.mean()),
                 "eer_percent_by_seed": (100 * eers).tolist(),
-                "eer_interval_percent": np.clip(
-                    widened_interval(eers.mean(), system.replicates, by_seed), 0, 100
-                ).tolist(),
+                "eer_interval_percent": interval_over_seeds(eers, system.replicates),
                 "eer_change_from_real_interval_points": change,
                 "tmr_percent_at_fmr_percent": means,
                 "tmr_interval_percent_at_fmr_percent": dict.fromkeys(means),  # the first seed's would mislead

@@ -21,7 +21,7 @@ class Matcher(Protocol):
     block: int
 
     def __call__(self, probes: Tensor, gallery: Tensor) -> Tensor:
-        """Similarities from -1 to 1, (probes, gallery). Training differentiates through them."""
+        """Similarities, (probes, gallery). Training differentiates through them."""
 
 
 class CosineMatcher:
@@ -34,7 +34,7 @@ class CosineMatcher:
 
 
 class PatchMatcher:
-    """For maps of unit descriptors, (B, D, H, W): seven patches of each search the other for their best places.
+    """For maps of descriptors, (B, D, H, W): seven patches of each search the other for their best places.
 
     The score is the root mean square of the patches' cosines, taken both ways. Squaring lets the patches that match
     outweigh those under hair, or on the far side of a turned head.

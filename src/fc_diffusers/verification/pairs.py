@@ -36,18 +36,21 @@ class ScoredPairs:
 
     @cached_property
     def _resampled_curves(self) -> tuple[np.ndarray, np.ndarray]:
-        """FMRs and FNMRs, (replicates, thresholds), of people drawn with replacement. Pairs share people, so resampling
-        pairs would be far too sure. A replicate that lacks one kind of pair has NaN.
+        exact = self.metrics.thresholds
+        chosen = exact[np.unique(np.linspace(0, len(exact) - 1, _THRESHOLDS).round().astype(int))]
+        return self.resampled_rates(np.stack([chosen, np.nextafter(chosen, np.inf)], axis=1).ravel())
 
-        Every system scored on the same people gets the same draws, so differences between systems are paired.
+    def resampled_rates(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """FMRs and FNMRs of people drawn with replacement, a row for each replicate: accepting everything, then at each
+        of these ascending thresholds, then rejecting everything. A replicate that lacks one kind of pair has NaN.
+
+        Pairs share people, so resampling pairs would be far too sure. Every system scored on the same people gets the
+        same draws, so differences between systems are paired.
         """
         if self.people is None:
             raise ValueError("an interval needs to know each pair's identities")
         count = int(self.people.max()) + 1
         draws = resample_people(count).T.astype(np.float32)
-        exact = self.metrics.thresholds
-        chosen = exact[np.unique(np.linspace(0, len(exact) - 1, _THRESHOLDS).round().astype(int))]
-        edges = np.stack([chosen, np.nextafter(chosen, np.inf)], axis=1).ravel()
         bins, size = edges.searchsorted(self.scores, "right"), len(edges) + 1
 
         def tally(rows: np.ndarray, columns: np.ndarray, height: int) -> Any:

@@ -46,16 +46,18 @@ def people_with_mates(people: People) -> list[str]:
     return np.intersect1d(*(people.identities[people.roles == role] for role in ("probe", "gallery"))).tolist()
 
 
-def require_pairs(people: People, what: object) -> None:
+def require_pairs(people: People, what: object, needs_mates: bool = True) -> None:
     """Fail now, not after training, if `people` cannot give error rates."""
-    _sides(people)
+    probes, gallery, _ = _sides(people)
     if len(people.roster) < 2:
         raise ValueError(f"{what} has only one identity, and error rates need at least two")
     originals = find_originals(people.images)
     if (shared := np.flatnonzero(people.labels[originals] != people.labels)).size:
         places = f"{people.names[originals[shared[0]]]} and {people.names[shared[0]]}"
         raise ValueError(f"{what} gives one photo to two people ({places}): remove the wrong one")
-    if not people_with_mates(people):
+    if not (needs_mates or (len(probes) and len(gallery))):
+        raise ValueError(f"{what} has no pairs: with roles, it needs both probes and gallery photos")
+    if needs_mates and not people_with_mates(people):
         raise ValueError(
             f"{what} has no genuine pairs: no identity has two different photos (one probe and one gallery, with "
             "roles). It should hold a folder for each person"

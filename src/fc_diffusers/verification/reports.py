@@ -21,10 +21,13 @@ from fc_diffusers.runtime.folders import claim_folder, read_manifest, write_atom
 from fc_diffusers.verification.pairs import ScoredPairs
 from fc_diffusers.verification.plots import cmc_plot, det_plot, score_plot
 from fc_diffusers.verification.score_files import SCORES_NAME
-from fc_diffusers.verification.tables import group_cells, rate_cells, save_table
+from fc_diffusers.verification.tables import group_cells, one_threshold_cells, rate_cells, save_table
 
 WORST_PAIRS_NAME = "worst_pairs_REAL_PHOTOS.png"
-_TABLES, _PLOTS = product(("rates", "groups", "cmc"), ("csv", "tex")), product(("det", "cmc", "histogram"), FORMATS)
+_TABLES, _PLOTS = (
+    product(("rates", "groups", "cmc", "one_threshold"), ("csv", "tex")),
+    product(("det", "cmc", "histogram"), FORMATS),
+)
 _EDITABLE = [SCORES_NAME, *map(".".join, (*_TABLES, *_PLOTS))]
 _WORST, _TILE = 8, (240, 80)
 
@@ -54,6 +57,8 @@ def write_test_report(
     write_atomically(folder / "results.json", json.dumps(results, indent=1) + "\n")
     save_table(rate_cells({name: results, **results["controls"]}, "System"), folder, "rates")
     save_table(group_cells(results["groups"]), folder, "groups", text_columns=2)
+    if results["one_threshold"]:
+        save_table(one_threshold_cells(results["one_threshold"]), folder, "one_threshold")
     ranks = [[str(rank), f"{rate:.2f}"] for rank, rate in enumerate(results["cmc_percent"], 1)]
     save_table([["Rank", "Identified %"], *ranks], folder, "cmc", text_columns=0)
     curves = {title: pairs.metrics for title, pairs in {name: scored, **controls}.items()}

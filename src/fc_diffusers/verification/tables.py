@@ -49,6 +49,36 @@ def group_cells(groups: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> Cells:
     return cells
 
 
+def one_threshold_cells(summary: Mapping[str, Any]) -> Cells:
+    """From `OneThreshold.summary()`."""
+    cells = [["Group", "Genuine", "Impostor", "EER %", "Own threshold", "FMR %", "FNMR %", "95% interval"]]
+    cells[0] += ["Stored: FMR %", "Stored: FNMR %"]
+    for name, row in summary["groups"].items():
+        own = f"{row['own_threshold']:.3f}{'' if row['resolved'] else ' (too few pairs)'}"
+        rates = [_figure(row[key]) for key in ("fmr_percent", "fnmr_percent")] + [
+            _interval(row["fnmr_interval_percent"])
+        ]
+        stored = (_figure((row["at_stored_threshold"] or {}).get(key)) for key in ("fmr_percent", "fnmr_percent"))
+        counts = (str(row[key]) for key in ("genuine_pairs", "impostor_pairs"))
+        cells.append([name, *counts, _figure(row["eer_percent"]), own, *rates, *stored])
+    return cells
+
+
+def seeded_threshold_cells(systems: Mapping[str, Mapping[str, Mapping[str, Any]]], heading: str) -> Cells:
+    """A row for each named `mean_over_seeds`."""
+    titles = ("EER %", "FNMR %", "95% interval")
+    cells = [[heading, *(f"{name}: {title}" for name in next(iter(systems.values())) for title in titles)]]
+    for system, groups in systems.items():
+        cells.append([system])
+        for row in groups.values():
+            cells[-1] += (
+                _figure(row["eer_percent"]),
+                _figure(row["fnmr_percent"]),
+                _interval(row["fnmr_interval_percent"]),
+            )
+    return cells
+
+
 def _as_latex(text: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         return rf"\text{_LATEX_WORDS[match[0]]}{{}}" if match[0] in _LATEX_WORDS else "\\" + match[0]

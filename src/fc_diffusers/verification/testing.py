@@ -11,6 +11,7 @@ from fc_diffusers.runtime.folders import check_folder
 from fc_diffusers.verification.controls import colour_controls
 from fc_diffusers.verification.groups import list_groups, rates_by_group
 from fc_diffusers.verification.identification import identification_rates
+from fc_diffusers.verification.one_threshold import Groups, OneThreshold, load_groups
 from fc_diffusers.verification.overlaps import seen_photos
 from fc_diffusers.verification.protocol import require_pairs, score_people
 from fc_diffusers.verification.reports import report_folder, write_test_report
@@ -28,6 +29,7 @@ def evaluate_verifier(
     where: Sequence[str] = (),
     by: Sequence[str] | None = None,
     allow_training_people: bool = False,
+    groups: Groups | None = None,
 ) -> dict[str, Any]:
     """A verifier's error rates on these people: what `fc-diffusers test --json` prints.
 
@@ -38,6 +40,8 @@ def evaluate_verifier(
         where: Conditions such as `session=2`, which select photos.
         by: Metadata columns to give rates by, besides skin tone. By default, all that have 2 to 12 values.
         allow_training_people: Score people whom the verifier or its generator learned from, though that flatters it.
+        groups: More photos that one threshold must serve too, by name: each is a source of photos, conditions that
+            select from `photos`, or a list of both, as in `{"creased": ["strangers", "crease_score>=8"]}`.
 
     Example:
         >>> evaluate_verifier("verifier-small", "photos/test")["eer_percent"]
@@ -46,29 +50,30 @@ def evaluate_verifier(
     is_loaded = isinstance(model, ForeheadVerifier)
     verifier: Any = model if is_loaded else ForeheadVerifier.from_pretrained(model).to(best_device())
     config = verifier.config
-    people = People.load(photos, where, (max(config.height, COVER[0]), max(config.width, COVER[1])))
+    cover = max(config.height, COVER[0]), max(config.width, COVER[1])
+    people = People.load(photos, where, cover)
     require_pairs(people, photos if isinstance(photos, str | Path) else "the test data")
-    groups, seen = (
-        list_groups(people, [by] if isinstance(by, str) else by),
-        seen_photos(verifier.provenance.hashes, people),
-    )
-    seen_people = len({*people.identities[seen]})
+    traits, named = list_groups(people, [by] if isinstance(by, str) else by), load_groups(people, groups or {}, cover)
+    everybody = People.joined([*named.values()])
+    seen = seen_photos(verifier.provenance.hashes, everybody)
+    seen_people = len({*everybody.identities[seen]})
     if seen_people and not allow_training_people:
         raise ValueError(
-            f"the verifier, or its generator, learned from {people.names[seen][0]}, so its figures would flatter: "
+            f"the verifier, or its generator, learned from {everybody.names[seen][0]}, so its figures would flatter: "
             f"leave out the {seen_people} people whom it saw, or give --allow-training-people"
         )
-    calibration_people = len({*people.identities[seen_photos(verifier.provenance.calibration, people)]})
+    calibration_people = len({*everybody.identities[seen_photos(verifier.provenance.calibration, everybody)]})
     if calibration_people:
         logger.warning(
             "notice: the threshold was set on %d of these people, which flatters the rates at it", calibration_people
         )
     folder = None if output is None else Path(output).expanduser()
-    inputs = {"verifier": verifier.fingerprint, "photos": people.fingerprint()} if folder else {}
+    inputs = {"verifier": verifier.fingerprint, "photos": everybody.fingerprint()} if folder else {}
     if folder:
         check_folder(folder, _KIND, inputs)
 
     scored, controls = score_people(verifier.compare, people), colour_controls(people, config.tone_blind)
+    by_name = {name: scored if each is people else score_people(verifier.compare, each) for name, each in named.items()}
     results = {
         "format_version": FORMAT_VERSION,
         "verifier": config.get("_name_or_path"),
@@ -80,7 +85,8 @@ def evaluate_verifier(
         **scored.summary(),
         **identification_rates(scored, both_ways=not (people.roles != "").any()),
         "at_threshold": None if config.threshold is None else scored.rates_at(config.threshold),
-        "groups": {name: rates_by_group(scored, people, each, config.threshold) for name, each in groups.items()},
+        "groups": {name: rates_by_group(scored, people, each, config.threshold) for name, each in traits.items()},
+        "one_threshold": OneThreshold(by_name).summary(config.threshold) if groups else None,
         "controls": {name: pairs.summary() for name, pairs in controls.items()},
     }
     if folder:

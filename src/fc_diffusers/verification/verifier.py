@@ -24,14 +24,20 @@ from fc_diffusers.imaging.pixels import resize
 from fc_diffusers.imaging.preprocessing import CHANNELS, preprocess, tone_blind
 from fc_diffusers.imaging.signatures import with_flips
 from fc_diffusers.runtime.checks import require_at_least, require_choice, require_readable_version
+from fc_diffusers.verification.cohort import Cohort
 from fc_diffusers.verification.encoders import ENCODERS
 from fc_diffusers.verification.encoders.base import OwnEncoder
+from fc_diffusers.verification.encoders.local import Layers
 from fc_diffusers.verification.verdicts import Verdict, decide, inspect, level_of_chance, require_threshold
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ENCODE_BATCH, _BLANK_LEVELS = 32, 2
 # With the weights, these decide a template.
 _TEMPLATE_SETTINGS = ("kind", "height", "width", "preprocessing", "tone_blind", "grid", "reads_flips")
+_NOT_OURS = (
+    "match takes two batches from this verifier's `encode`. For one template, slice [i : i + 1]. Those of another "
+    "verifier, or of its earlier weights, mean nothing to it: encode the photos again"
+)
 
 
 class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
@@ -50,6 +56,8 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         threshold: Scores of at least this count as a match. It gave `threshold_fmr` on validation people.
         backbone_width: For `pooled`: the length of the backbone's output.
         chance_margin: By how much two poor photos must beat their level of chance, for that same FMR.
+        layers, doubt: For `local`; see `LocalEncoder`.
+        cohort_shape: Of the templates of its `Cohort`, if it has one.
     """
 
     @register_to_config
@@ -69,6 +77,9 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         chance_margin: float | None = None,
         format_version: int = FORMAT_VERSION,
         backbone_width: int | None = None,
+        layers: Layers | None = None,
+        doubt: float = 0,
+        cohort_shape: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         require_choice(ENCODERS, kind=kind)
@@ -76,6 +87,7 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         require_choice(CHANNELS, preprocessing=preprocessing)
         require_readable_version(format_version, FORMAT_VERSION, "this verifier")
         self.network = ENCODERS[kind](self.config)
+        self.cohort = Cohort(cohort_shape, self.network.matcher) if cohort_shape else None
 
     @classmethod
     def from_network(
@@ -131,10 +143,27 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides its templates. A new threshold does not change it."""
-        digest = hashlib.sha256(json.dumps([self.config[name] for name in _TEMPLATE_SETTINGS]).encode())
+        settings = [self.config[name] for name in _TEMPLATE_SETTINGS]
+        settings += filter(None, (self.config.layers, self.config.doubt))
+        digest = hashlib.sha256(json.dumps(settings).encode())
         for name, tensor in sorted(self.state_dict().items()):
             digest.update(name.encode() + tensor.float().numpy(force=True).tobytes())
         return digest.hexdigest()[:16]
+
+    def set_cohort(self, strangers: Sequence[np.ndarray]) -> None:
+        """Level scores against these, or against nobody. That changes their scale, so the threshold is dropped.
+
+        Their templates are saved with the verifier, so one that holds real strangers must not be saved.
+        """
+        self.cohort = None
+        if strangers:
+            templates = self.encode(strangers)
+            self.cohort = Cohort(templates.shape, self.network.matcher).to(self.device)
+            self.cohort.hold(templates)
+            self.cohort.sign(self.fingerprint)
+            self.register_to_config(format_version=FORMAT_VERSION)
+        shape = self.cohort and [*self.cohort.templates.shape]
+        self.register_to_config(cohort_shape=shape, threshold=None, threshold_fmr=None, chance_margin=None)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network(pixels.to(memory_format=self.network.memory_format))
@@ -160,9 +189,11 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         while batch := list(islice(images, _ENCODE_BATCH)):
             pixels = self.to_pixels(batch).to(self.device, self.dtype)
             flips = ((), (3,), (2,), (2, 3)) if self.config.reads_flips else ((),)
-            templates.append(torch.cat([F.normalize(self(pixels.flip(sides)).float()) for sides in flips], dim=1))
+            views = (self(pixels.flip(sides)).float() for sides in flips)
+            own = torch.cat([F.normalize(view) if view.ndim == 2 else view for view in views], dim=1)
             # Or any two failed captures would be one person.
-            templates[-1][[np.ptp(image, axis=(0, 1)).max() <= _BLANK_LEVELS for image in batch]] = 0
+            own[[np.ptp(image, axis=(0, 1)).max() <= _BLANK_LEVELS for image in batch]] = 0
+            templates.append(self.cohort.levelled(own) if self.cohort else own)
         self.train(was_training)
         if not templates:
             raise ValueError("there are no photos to compare")
@@ -170,15 +201,11 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     @torch.no_grad()
     def match(self, probes: Tensor | np.ndarray, gallery: Tensor | np.ndarray) -> np.ndarray:
-        """Similarities from -1 to 1 between batches of templates: float32, (probes, gallery)."""
-        matcher = self.network.matcher
-        if any(getattr(side, "ndim", 0) != matcher.dimensions for side in (probes, gallery)) or (
-            probes.shape[1:] != gallery.shape[1:]
-        ):
-            raise ValueError(
-                "match takes two batches from this verifier's `encode`; for one template, slice [i : i + 1]"
-            )
-        probes, gallery = (torch.as_tensor(side, dtype=torch.float32, device=self.device) for side in (probes, gallery))
+        """Similarities between batches of templates: float32, (probes, gallery)."""
+        matcher = self.cohort or self.network.matcher
+        probes, gallery = self._as_templates(probes), self._as_templates(gallery)
+        if probes.shape[1:] != gallery.shape[1:]:
+            raise ValueError(_NOT_OURS)
         scores = np.empty((len(probes), len(gallery)), np.float32)
         block = matcher.block
         for row in tqdm(range(0, len(probes), block), "Matching", unit="block", delay=3):
@@ -186,6 +213,14 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
                 part = matcher(probes[row : row + block], gallery[column : column + block])
                 scores[row : row + block, column : column + block] = part.cpu().numpy()
         return scores
+
+    def _as_templates(self, given: Tensor | np.ndarray) -> Tensor:
+        if getattr(given, "ndim", 0) != (self.cohort or self.network.matcher).dimensions:
+            raise ValueError(_NOT_OURS)
+        templates = torch.as_tensor(given, dtype=torch.float32, device=self.device)
+        if self.cohort and not self.cohort.made(templates):
+            raise ValueError(_NOT_OURS)
+        return templates
 
     def compare(self, probes: Photo | Iterable[Photo], gallery: Photo | Iterable[Photo]) -> np.ndarray:
         """The similarity of every probe to every gallery photo: higher is more alike."""

@@ -8,13 +8,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fc_diffusers.data.people import People, rows_by_identity
-from fc_diffusers.training.augment import recapture
+from fc_diffusers.imaging.faults import by_phone, draw_shared_fault
+from fc_diffusers.training.augment import recapture, smear_far_side
 from fc_diffusers.training.loop import Batch
 from fc_diffusers.training.verifiers.losses import ClassLoss, PairLoss
 from fc_diffusers.training.verifiers.recipes import VerifierRecipe, freeze_edge_detectors
 from fc_diffusers.verification.verifier import ForeheadVerifier
 
 _PHOTOS_PER_CENTRE = 4
+# Shares of images, and then of batches.
+_POOR_SHARE, _SMEARED_SHARE = 0.35, 0.4
+_ALL_POOR_SHARE, _SHARED_FAULT_SHARE = 0.1, 0.1
 
 
 class Student(nn.Module):
@@ -36,24 +40,36 @@ def _flipped(image: np.ndarray, flip: int) -> np.ndarray:
     return np.ascontiguousarray(image[:: -1 if flip & 2 else 1, :: -1 if flip & 1 else 1])
 
 
+def _spoilt(images: Sequence[np.ndarray], is_real: Sequence[bool], rng: np.random.Generator) -> list[np.ndarray]:
+    """What all of a batch's strangers have in common cannot tell them apart, so the verifier learns to pass over it."""
+    poor_share = 1 if rng.random() < _ALL_POOR_SHARE else _POOR_SHARE
+    fault = draw_shared_fault(rng) if rng.random() < _SHARED_FAULT_SHARE else np.asarray
+    # Real photos bring their own smears.
+    seen = (
+        image if real or rng.random() > _SMEARED_SHARE else smear_far_side(image, rng)
+        for image, real in zip(images, is_real, strict=True)
+    )
+    return [fault(by_phone(image, rng) if rng.random() < poor_share else image) for image in seen]
+
+
 class VerifierObjective:
     """Draws people evenly, whatever their numbers of photos.
 
     Args:
-        groups: Real and synthetic people. Each group that has any gets an equal share of a batch.
+        real, synthetic: If there are both, each gets half of a batch.
         roster: Every identity that the student knows, in the order of its classes.
     """
 
     def __init__(
-        self, student: Student, recipe: VerifierRecipe, groups: Sequence[People], roster: Sequence[str]
+        self, student: Student, recipe: VerifierRecipe, real: People, synthetic: People, roster: Sequence[str]
     ) -> None:
         self.model, self.recipe = student, recipe
         self.flips = 4 if recipe.augments else 1
         self.memory_format = student.verifier.network.memory_format
         student.head.resize(self.flips * len(roster))
         classes = {identity: index for index, identity in enumerate(roster)}
-        self.groups = []
-        for group in filter(len, groups):
+        self.groups, self.real_groups = [], int(len(real) > 0)
+        for group in filter(len, (real, synthetic)):
             people = rows_by_identity(group.identities)
             self.groups.append([(classes[group.identities[rows[0]]], group.images[rows]) for rows in people])
 
@@ -71,7 +87,7 @@ class VerifierObjective:
 
     def batch(self, size: int, rng: np.random.Generator) -> Batch:
         views = self.model.head.views
-        images, labels = [], []
+        images, labels, is_real = [], [], []
         for slot in range(size // views):
             group = self.groups[slot % len(self.groups)]
             person, photos = group[rng.integers(len(group))]
@@ -80,6 +96,9 @@ class VerifierObjective:
                 image = _flipped(photos[index], flip)
                 images.append(recapture(image, rng) if self.recipe.augments else image)
                 labels.append(person * self.flips + flip % self.flips)
+                is_real.append(slot % len(self.groups) < self.real_groups)
+        if self.recipe.robust:
+            images = _spoilt(images, is_real, rng)
         return {"pixels": self.model.verifier.to_pixels(images), "labels": torch.tensor(labels)}
 
     def loss(self, model: nn.Module, batch: Batch, elapsed: float) -> Tensor:

@@ -11,6 +11,7 @@ from torch import nn
 from fc_diffusers.data.people import COVER, Photos
 from fc_diffusers.hub.checkpoints import locate_checkpoint
 from fc_diffusers.runtime.checks import require_choice
+from fc_diffusers.runtime.folders import read_manifest
 from fc_diffusers.runtime.seeds import derive_seed
 from fc_diffusers.training.runs import refuse_own_output, with_overrides
 from fc_diffusers.training.settings import as_size, require_settings
@@ -36,6 +37,8 @@ def train_verifier(
     preprocessing: str | None = None,
     tone_blind: bool = False,
     loss: str | None = None,
+    robust: bool | None = None,
+    cohort: bool | None = None,
     stages: str | Sequence[Stage] = "auto",
     identities_per_cycle: int | None = None,
     in_order: bool = False,
@@ -49,7 +52,7 @@ def train_verifier(
         real, synthetic: Folders, sets or datasets to train on.
         validation: Other people, who decide the threshold. By default, a fifth of the training people.
         test: Other people again, who are scored once at the end.
-        preset: `local` (the default), `spectral`, `quick`, `paper` or `backbone`.
+        preset: `robust` (the default), `local`, `spectral`, `quick`, `paper` or `backbone`.
         pretrained: A saved verifier to start from: a bundled name, a folder or a Hub id.
         backbone: Any transformers vision model to start from.
         network: Your own module, from images to embeddings (see `ForeheadVerifier.from_network`). It is trained in
@@ -57,6 +60,8 @@ def train_verifier(
         resolution: Height and width, or one side for both.
         preprocessing: `pixels`, `ridges` or `bands`, instead of the preset's.
         loss: `pairs` or `classes`, instead of the preset's.
+        robust: Whether to train on poor photos too, instead of as the preset does.
+        cohort: Whether to level scores against synthetic strangers, instead of as the preset or `pretrained` does.
         stages: `auto`, `curriculum`, `all-at-once`, `pretrain`, or a list of `Stage`.
         settings: Fields of `TrainingSettings`, such as `max_train_steps`. With 0 steps, only the threshold is set.
 
@@ -78,8 +83,9 @@ def train_verifier(
         start = ForeheadVerifier.from_network(network, **shape, tone_blind=tone_blind)
         recipe = replace(OWN_RECIPE, config=OWN_RECIPE.config | shape | {"layers": _layers(start)})
     else:
-        start, recipe = None, _preset(preset or ("backbone" if backbone else "local"), backbone, shape)
-    recipe = replace(recipe, loss=loss or recipe.loss)
+        start, recipe = None, _preset(preset or ("backbone" if backbone else _default_preset(folder)), backbone, shape)
+    changes: dict[str, Any] = {"loss": loss, "robust": robust, "cohort": cohort}
+    recipe = replace(recipe, **{name: value for name, value in changes.items() if value is not None})
     require_choice(("pairs", "classes"), loss=recipe.loss)
 
     config = start.config if start else recipe.config
@@ -103,6 +109,12 @@ def train_verifier(
     return run.train(folder, data_credit)
 
 
+def _default_preset(folder: Path) -> str:
+    """A run that was begun when `local` was the default goes on as that."""
+    begun = (read_manifest(folder) or {}).get("settings", {}).get("verifier") or {}
+    return "local" if begun.get("kind") == "local" and "layers" not in begun else "robust"
+
+
 def _preset(name: str, backbone: str | None, shape: dict[str, Any]) -> VerifierRecipe:
     require_choice(RECIPES, preset=name)
     recipe = RECIPES[name]
@@ -122,7 +134,8 @@ def _load_pretrained(
         if wanted != own[key]:
             raise ValueError(f"{name} has the {key} {own[key]}, which fine-tuning cannot change to {wanted}")
     verifier.register_to_config(tone_blind=tone_blind or verifier.config.tone_blind)
-    return verifier, RECIPES.get(own["preset"], OWN_RECIPE).for_fine_tuning()
+    recipe = RECIPES.get(own["preset"], OWN_RECIPE).for_fine_tuning()
+    return verifier, replace(recipe, cohort=verifier.cohort is not None)
 
 
 def _layers(verifier: ForeheadVerifier) -> str:

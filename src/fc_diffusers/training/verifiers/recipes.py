@@ -25,6 +25,8 @@ class VerifierRecipe:
         backbone: The transformers model that the network starts from.
         augments: Imitate other captures, and count a flipped forehead as another person. Otherwise only mirror
             photos, as the paper does.
+        robust: Also imitate poor cameras, and faults that strangers' photos share.
+        cohort: Level the scores against synthetic strangers, and set the threshold for poor and creased pairs too.
         epochs: If set, the default length of a run, instead of the settings' number of steps.
     """
 
@@ -33,6 +35,8 @@ class VerifierRecipe:
     loss: str = "pairs"
     backbone: str | None = None
     augments: bool = True
+    robust: bool = False
+    cohort: bool = False
     epochs: int | None = None
 
     def build(self, tone_blind: bool) -> ForeheadVerifier:
@@ -72,6 +76,12 @@ class VerifierRecipe:
 
 
 RECIPES = {
+    "robust": VerifierRecipe(
+        {"kind": "local", "layers": ((16, 5, 2), (48, 3, 2), (48, 3, 1)), "doubt": 3},
+        TrainingSettings(1000, train_batch_size=40, learning_rate=5e-3, lr_warmup_steps=20, adam_weight_decay=1e-4),
+        robust=True,
+        cohort=True,
+    ),
     "local": VerifierRecipe(
         {"kind": "local"},
         TrainingSettings(1000, train_batch_size=48, learning_rate=3e-3, lr_warmup_steps=30, adam_weight_decay=1e-4),
@@ -108,8 +118,12 @@ OWN_RECIPE = VerifierRecipe(
 
 def preset_of(verifier: ForeheadVerifier) -> str:
     """The preset that trains a verifier of this kind."""
-    alike = [name for name, recipe in RECIPES.items() if recipe.config["kind"] == verifier.config.kind]
-    return next((name for name in alike if bool(RECIPES[name].backbone) == bool(verifier.config.backbone)), "own")
+    config = verifier.config
+    traits = {
+        name: (each.config["kind"], bool(each.backbone), "layers" in each.config) for name, each in RECIPES.items()
+    }
+    own = config.kind, bool(config.backbone), bool(config.layers)
+    return next((name for name in traits if traits[name] == own), "own")
 
 
 def freeze_edge_detectors(verifier: ForeheadVerifier) -> None:

@@ -17,6 +17,7 @@ from fc_diffusers.runtime.ranks import ranks
 from fc_diffusers.training.runs import lasting_credit, save_model, training_run
 from fc_diffusers.training.settings import TrainingSettings
 from fc_diffusers.training.verifiers.calibration import calibrate
+from fc_diffusers.training.verifiers.cohorts import cohort_credits, synthetic_cohort
 from fc_diffusers.training.verifiers.objective import Student
 from fc_diffusers.training.verifiers.recipes import OWN_RECIPE, RECIPES, VerifierRecipe, preset_of
 from fc_diffusers.training.verifiers.splits import VerifierData
@@ -60,15 +61,20 @@ class VerifierRun:
 
     def train(self, folder: Path, data_credit: str = "") -> ForeheadVerifier:
         counts = len(self.data.real.roster), len(self.data.synthetic.roster)
-        stages = self.plan.stages(self.settings.max_train_steps, *counts, self.is_fine_tuning)
+        stages = self.plan.stages(self.settings.max_train_steps, *counts, self.is_fine_tuning, self.recipe.robust)
         stages = [replace(stage, places_centres=True) for stage in stages] if self.is_fine_tuning else stages
         trainer, data_credit = self.trainer(), lasting_credit(folder, data_credit)
         verifier = trainer.student.verifier
         parent = verifier.config.get("_name_or_path") if self.is_fine_tuning else None
         with training_run(folder, self._describe(stages, verifier), data_credit):
             folders = {stage.name: folder / "stages" / stage.name for stage in stages} | dict(self.shared_stages)
+            if stages or not self.recipe.cohort:  # new weights outdate a cohort's templates
+                verifier.set_cohort([])
             eers = trainer.run(stages, folders, self.data.validation)
-            results = self._calibrate_and_report(verifier.to(ranks().device).eval(), [*eers.values()])
+            verifier.to(ranks().device).eval()
+            if self.recipe.cohort and verifier.cohort is None:
+                verifier.set_cohort(synthetic_cohort())
+            results = self._calibrate_and_report(verifier, [*eers.values()])
             if ranks().is_main_process:
                 write_atomically(folder / RESULTS_NAME, json.dumps(results, indent=1) + "\n")
             verifier.provenance = self._provenance(verifier.provenance, data_credit)
@@ -99,13 +105,15 @@ class VerifierRun:
             "photos": [part.fingerprint() for part in (self.data.real, self.data.synthetic, self.data.validation)],
             "stages": None if is_named else [*map(asdict, stages)],
             "loss": None if self.recipe.loss == usual_loss else self.recipe.loss,
+            "robust": self.recipe.robust or None,
+            "cohort": self.recipe.cohort or None,
             "pretrained": verifier.fingerprint if self.is_fine_tuning else None,
         }
 
     def _calibrate_and_report(self, verifier: ForeheadVerifier, cycle_eers: list[float]) -> dict[str, Any]:
         validation, test = self.data.validation, self.data.test
         scored = score_people(verifier.compare, validation)
-        calibrate(verifier, validation, scored)
+        thresholds = calibrate(verifier, validation, scored)
         reports = {"validation": verification_report(scored, validation, self.tone_blind)}
         if len(test):
             reports["test"] = verification_report(score_people(verifier.compare, test), test, self.tone_blind)
@@ -113,6 +121,7 @@ class VerifierRun:
             "tone_blind": self.tone_blind,
             "threshold": verifier.config.threshold,
             "threshold_fmr_percent": 100 * verifier.config.threshold_fmr,
+            "threshold_by_pairs": thresholds,
             "cycle_validation_eer_percent": [100 * eer for eer in cycle_eers],
             "reports": reports,
         }
@@ -120,7 +129,9 @@ class VerifierRun:
     def _provenance(self, inherited: Provenance, data_credit: str) -> Provenance:
         real, synthetic = self.data.real, self.data.synthetic
         own = Provenance(len(real.roster), tuple(photo_hashes(real.images)), (data_credit,))
-        joined = Provenance.joined([own, real.provenance, synthetic.provenance, inherited])
+        joined = Provenance.joined(
+            [own, real.provenance, synthetic.provenance, inherited, *[cohort_credits()] * self.recipe.cohort]
+        )
         people = own.people or inherited.people or synthetic.provenance.people
         return replace(
             joined, at_risk=(), people=people, calibration=tuple(sorted(photo_hashes(self.data.validation.images)))

@@ -84,8 +84,8 @@ class StagePlan:
     """Which stages a user asked for.
 
     Attributes:
-        choice: One of `STAGE_PLANS`, or your own stages. `auto` is the curriculum if a new network has both kinds of
-            people, and few enough synthetic ones for it or a setting of its cycles; and otherwise all at once.
+        choice: One of `STAGE_PLANS`, or your own stages. With both kinds of people, `auto` is pre-training in a
+            robust run. In another, it is the curriculum if that suits: a new network, and few synthetic people.
         in_order: The curriculum adds identities in their set's order, as the paper does for its merged set.
     """
 
@@ -97,7 +97,7 @@ class StagePlan:
     def per_cycle(self) -> int:
         return IDENTITIES_PER_CYCLE if self.identities_per_cycle is None else self.identities_per_cycle
 
-    def stages(self, steps: int, real: int, synthetic: int, is_fine_tuning: bool) -> list[Stage]:
+    def stages(self, steps: int, real: int, synthetic: int, is_fine_tuning: bool, is_robust: bool) -> list[Stage]:
         """For a run of so many steps, with so many people of each kind."""
         require_at_least(1, identities_per_cycle=self.per_cycle)
         if not isinstance(choice := self.choice, str):
@@ -106,8 +106,14 @@ class StagePlan:
         if not steps:
             return []
         if choice == "auto":
-            suits = self.identities_per_cycle or self.in_order or (synthetic <= _MOST_IN_CYCLES and not is_fine_tuning)
-            choice = "curriculum" if real and synthetic and suits else "all-at-once"
+            if not (real and synthetic):
+                choice = "all-at-once"
+            elif self.identities_per_cycle or self.in_order:
+                choice = "curriculum"
+            elif is_robust:
+                choice = "pretrain"
+            else:
+                choice = "curriculum" if synthetic <= _MOST_IN_CYCLES and not is_fine_tuning else "all-at-once"
         if choice == "all-at-once":
             return _checked(all_at_once(steps), real, synthetic)
         if not (real and synthetic):

@@ -67,7 +67,7 @@ class StagedTrainer:
         known, self.roster = len(self.roster), list(dict.fromkeys(self.roster + real.roster + newcomers))
         seed = derive_seed(self.settings.seed, stage.name)
         torch.manual_seed(seed)
-        objective = VerifierObjective(self.student, self.recipe, [real, self.synthetic.only(newcomers)], self.roster)
+        objective = VerifierObjective(self.student, self.recipe, real, self.synthetic.only(newcomers), self.roster)
         if not (folder / WEIGHTS_NAME).exists():
             folder.mkdir(parents=True, exist_ok=True)
             if stage.places_centres:

@@ -7,7 +7,7 @@ from fc_diffusers.imaging.preprocessing import CHANNELS
 from fc_diffusers.verification.encoders.backbones import ConvolutionalBackbone, PooledEncoder
 from fc_diffusers.verification.encoders.base import Encoder, OwnEncoder
 from fc_diffusers.verification.encoders.fhcvs import FHCVSEncoder, paper_backbone
-from fc_diffusers.verification.encoders.local import LocalEncoder
+from fc_diffusers.verification.encoders.local import USUAL_LAYERS, LocalEncoder
 from fc_diffusers.verification.encoders.spectral import SpectralEncoder
 
 
@@ -19,7 +19,9 @@ def _fhcvs(config: Any) -> Encoder:
 
 
 ENCODERS: dict[str, Callable[[Any], Encoder]] = {
-    "local": lambda config: LocalEncoder(CHANNELS[config.preprocessing], config.feature_dim),
+    "local": lambda config: LocalEncoder(
+        CHANNELS[config.preprocessing], config.feature_dim, config.layers or USUAL_LAYERS, config.doubt
+    ),
     "spectral": lambda config: SpectralEncoder(
         CHANNELS[config.preprocessing], config.feature_dim, config.height, config.width
     ),
