@@ -86,3 +86,10 @@ def test_a_training_state_resumes_to_the_weights_that_its_release_reached(stored
     assert not (stored / "generator" / "checkpoint-1").exists()
     torch.testing.assert_close(resumed.unet.state_dict(), reached, atol=1e-4, rtol=0)
     assert resumed.config.data_credit == "Generated."
+
+
+def test_a_verifier_with_a_cohort_scores_its_stored_templates_as_it_did():
+    stored, files = PHOTOS.with_name("0.4.0"), sorted(PHOTOS.rglob("*.png"))
+    verifier, expected = ForeheadVerifier.from_pretrained(stored / "verifier"), (stored / "scores.json").read_text()
+    scores = verifier.match(np.load(stored / "template.npy"), verifier.encode(files))
+    np.testing.assert_allclose(scores, json.loads(expected), atol=1e-4)

@@ -103,7 +103,7 @@ def write_report(design: Experiment) -> Path:
     out, data = design.out, design.data
     comparison = _compare(design)
     scaling = _scaling(design, comparison) if design.scaling else None
-    results = {
+    results: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "settings": design.fingerprint() | {"seeds": design.seeds},
         "people": {

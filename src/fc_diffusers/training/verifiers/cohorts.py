@@ -50,7 +50,8 @@ def synthetic_cohort() -> list[np.ndarray]:
 
 def real_cohort(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The same faults on real people, as a control. A verifier that holds them must never be saved."""
-    return _with_faults([images[index] for index in np.resize(derive_rng("cohort").permutation(len(images)), _SIZE)])
+    chosen = np.resize(derive_rng("cohort").permutation(len(images)), _SIZE).tolist()
+    return _with_faults([images[index] for index in chosen])
 
 
 @cache
