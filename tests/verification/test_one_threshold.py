@@ -74,7 +74,9 @@ def test_conditions_alone_select_from_the_main_photos(strangers):
         ({"all": "n=0"}, "another name"),
         ({"empty": []}, "needs photos"),
         ({"lone": "depth>=10"}, "'lone' has only one identity"),
-        ({"odd": "depth>=deep"}, "no photo has"),
+        ({"odd": "depth>=deep"}, "values include '0.5'"),
+        ({"typo": "dept>4"}, "columns are .*depth"),
+        ({".": "n=0"}, "name comes first"),
     ],
 )
 def test_impossible_groups_are_explained(strangers, groups, message):

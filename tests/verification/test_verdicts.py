@@ -76,6 +76,11 @@ def test_dark_skin_is_judged_as_light_skin_is(pipe):
         assert [judge_photo(np.asarray(image)).fault for image in pipe(prompts, skin_tone=tone).images] == [""] * 25
 
 
+def test_fully_raised_brows_are_seldom_taken_for_eyes(pipe):
+    images = pipe(CreasePromptPipeline()(60, seed=8), brow_raise=1, skin_tone="monk", light=(0, -1)).images
+    assert sum("eyes" in judge_photo(np.asarray(image)).fault for image in images) <= 3
+
+
 def page_of_text():
     page = Image.new("RGB", (600, 200), "white")
     ImageDraw.Draw(page).multiline_text((4, 4), ("forehead creases " * 9 + "\n") * 14, "black")

@@ -1,6 +1,7 @@
 """The one table of photos that training and testing read."""
 
 import hashlib
+import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,18 +29,31 @@ from fc_diffusers.imaging.pixels import shrink_to_cover
 COVER = (224, 224)
 # A generated set's largest columns, after its images.
 _UNUSED = ("prompt", "curves", "crease_mask", "capture")
-_CONDITION = re.compile(r"(.+?)(>=|<=|=)(.*)", re.DOTALL)
+_RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_CONDITION = re.compile(rf"(.+?)({'|'.join(_RELATIONS)}|=)(.*)", re.DOTALL)
 
 
 def is_condition(text: str) -> bool:
     return bool(_CONDITION.fullmatch(text))
 
 
-def _meets(values: pd.Series, relation: str, wanted: str) -> pd.Series:
+def _meets(rows: pd.DataFrame, condition: str) -> pd.Series:
+    """Rows of a set that lacks the column meet it."""
+    if not (parts := _CONDITION.fullmatch(condition)):
+        raise ValueError(f"{condition!r} is no condition: write it as in sitting=2 or age>=40")
+    column, relation, wanted = parts.groups()
+    if column not in rows:
+        raise ValueError(f"no photo has {condition!r}: their columns are {', '.join(rows)}")
+    values = rows[column]
     if relation == "=":
-        return values == wanted
-    numbers, limit = (pd.to_numeric(each, errors="coerce") for each in (values, wanted))
-    return numbers >= limit if relation == ">=" else numbers <= limit
+        meets = values == wanted
+    else:
+        meets = _RELATIONS[relation](*(pd.to_numeric(each, errors="coerce") for each in (values, wanted)))
+    if not meets.any():
+        raise ValueError(
+            f"no photo has {condition!r}: its values include {', '.join(map(repr, values.dropna().unique()[:5]))}"
+        )
+    return meets | values.isna()
 
 
 def _decoded(cells: pa.ChunkedArray, row: int) -> np.ndarray:
@@ -170,20 +184,10 @@ class People:
         return self.select(np.isin(self.identities, list(identities)))
 
     def where(self, conditions: Sequence[str]) -> People:
-        """The rows that meet every `column=value`, `column>=number` or `column<=number`.
-
-        A set without the column is kept whole.
-        """
+        """The rows that meet every condition: `column=text`, or `column>=number` and the like."""
         people = self
         for condition in conditions:
-            parts = _CONDITION.fullmatch(condition)
-            if not (
-                parts and parts[1] in people.rows and (meets := _meets(people.rows[parts[1]], *parts.group(2, 3))).any()
-            ):
-                raise ValueError(
-                    f"no photo has {condition!r} (written as column=value, column>=number or column<=number)"
-                )
-            people = people.select((meets | people.rows[parts[1]].isna()).to_numpy())
+            people = people.select(_meets(people.rows, condition).to_numpy())
         return people
 
     def plus(self, other: People) -> People:

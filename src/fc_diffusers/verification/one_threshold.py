@@ -39,6 +39,8 @@ def load_groups(main: People, groups: Groups, cover: tuple[int, int] = COVER) ->
         sources = [each for each in parts if not (isinstance(each, str) and each in conditions)]
         if not parts:
             raise ValueError(f"the group {name!r} needs photos, or conditions such as camera=phone")
+        if not sources and Path(name).is_dir():
+            raise ValueError(f"{name} is a folder, and a group's name comes first, as in: mine {name}")
         loaded[name] = People.load(sources or main, conditions, cover)
         require_pairs(loaded[name], f"the group {name!r}", needs_mates=False)
     return loaded
