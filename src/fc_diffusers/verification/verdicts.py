@@ -29,8 +29,8 @@ class Verdict(NamedTuple):
 
     def __str__(self) -> str:
         verdict = (
-            f"{'match' if self.match else 'no match'}: similarity {self.similarity:#.3g}, "
-            f"threshold {self.threshold:#.3g} (FMR {self.threshold_fmr_percent:.3g}% on validation people)"
+            f"{'match' if self.match else 'no match'}: similarity {self.similarity:.3f}, "
+            f"threshold {self.threshold:.3f} (FMR {self.threshold_fmr_percent:.3g}% on validation people)"
         )
         return "; ".join([verdict, *self.notices])
 
