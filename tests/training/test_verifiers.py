@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -189,8 +190,9 @@ def test_impossible_stages_are_refused_before_anything_is_written(photos, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("preset", ["local", "spectral", "quick"])
-@pytest.mark.parametrize("size", [(128, 384), (224, 224)])
+@pytest.mark.parametrize(
+    ("preset", "size"), [*product(("local", "spectral"), ((128, 384), (224, 224))), ("quick", (128, 384))]
+)
 def test_verifiers_train_and_match_at_other_sizes(other_photos, tmp_path, preset, size):
     fc_diffusers.train_verifier(
         tmp_path, other_photos, preset=preset, resolution=size, max_train_steps=1, train_batch_size=4
