@@ -1,5 +1,6 @@
 """Setting a verifier's threshold from validation people."""
 
+import cv2
 import numpy as np
 
 from fc_diffusers.data.people import People
@@ -12,7 +13,7 @@ from fc_diffusers.verification.protocol import score_people
 from fc_diffusers.verification.rates import MIN_FALSE_MATCHES, lowest_threshold
 from fc_diffusers.verification.verifier import ForeheadVerifier
 
-_MOST_FOR_CHANCE = 200
+_MOST_FOR_CHANCE, _SHAKE = 200, 0.06
 # By this much a score may differ on another machine, which must not let the next impostor in.
 _ROUNDING = 1e-5
 
@@ -29,11 +30,20 @@ def calibrate(verifier: ForeheadVerifier, people: People, scored: ScoredPairs) -
     thresholds = {kind: lowest_threshold(scores, fmr) + _ROUNDING for kind, scores in impostors.items()}
 
     sample = people.select(at_most(_MOST_FOR_CHANCE, len(people)))
-    scores, chance = verifier.scores_and_chance(sample.images)
-    excess = (scores - chance)[sample.labels[:, None] < sample.labels]
-    margin = lowest_threshold(excess, fmr) if excess.size else None
+    samples = [sample, sample.map(lambda image: _shaken(verifier.standardize(image)))] if verifier.cohort else [sample]
+    margin = max(_margin_over_chance(verifier, each, fmr) for each in samples) if len(sample.roster) > 1 else None
     verifier.register_to_config(threshold=max(thresholds.values()), threshold_fmr=fmr, chance_margin=margin)
     return thresholds
+
+
+def _shaken(image: np.ndarray) -> np.ndarray:
+    """Blur leaves fewer details to agree on, so strangers stray further above their level of chance."""
+    return cv2.blur(image, (round(_SHAKE * image.shape[1]), 1))
+
+
+def _margin_over_chance(verifier: ForeheadVerifier, people: People, fmr: float) -> float:
+    scores, chance = verifier.scores_and_chance(people.images)
+    return lowest_threshold((scores - chance)[people.labels[:, None] < people.labels], fmr)
 
 
 def _impostors_by_phone(verifier: ForeheadVerifier, people: People) -> np.ndarray:
