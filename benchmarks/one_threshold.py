@@ -8,6 +8,7 @@ import numpy as np
 from fc_diffusers import ForeheadVerifier
 from fc_diffusers.data.people import People
 from fc_diffusers.training.verifiers.cohorts import real_cohort
+from fc_diffusers.verification.groups import lightness_by_person
 from fc_diffusers.verification.one_threshold import OneThreshold, load_groups, mean_over_seeds
 from fc_diffusers.verification.protocol import score_people
 from fc_diffusers.verification.tables import seeded_threshold_cells
@@ -21,8 +22,8 @@ def left_against_right(people: People) -> People:
 
 def halves_by_tone(people: People) -> list[People]:
     """The darker half of the people, and the lighter."""
-    lightness = [np.median([np.median(image) for image in people.only([name]).images]) for name in people.roster]
-    return [people.only(half) for half in np.array_split(np.array(people.roster)[np.argsort(lightness)], 2)]
+    labels = lightness_by_person(people).sort_values().index.to_numpy()
+    return [people.select(np.isin(people.labels, half)) for half in np.array_split(labels, 2)]
 
 
 def print_table(cells: list) -> None:

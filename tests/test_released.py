@@ -23,11 +23,12 @@ from fc_diffusers import (
 from fc_diffusers.hub.checkpoints import BUNDLED
 
 PHOTOS = Path(__file__).parent / "released" / "photos"
+NAME_IN_SET = {"0.1.0": "deep-0-000000", "0.2.0": "deep-0-000000", "0.3.0": "spline-39ca65755bc896e4"}
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0"])
+@pytest.fixture(params=NAME_IN_SET)
 def stored(request, tmp_path):
-    return shutil.copytree(PHOTOS.with_name(request.param), tmp_path / "stored")
+    return shutil.copytree(PHOTOS.with_name(request.param), tmp_path / request.param)
 
 
 def retired_default(stored, tmp_path):
@@ -45,7 +46,7 @@ def retired_default(stored, tmp_path):
 def test_a_set_opens_exports_and_is_mended_to_the_same_images(stored, tmp_path, largest_difference):
     rows = load_foreheads(stored / "set")
     images, names = rows["image"][:], rows["identity"][:]
-    assert names == [names[0]] * 3
+    assert names == [NAME_IN_SET[stored.name]] * 3
     assert largest_difference(load_foreheads(export_set(stored / "set", tmp_path / "out"))["image"], images) == 0
     next(stored.glob("set/data/train-*")).unlink()
     mended = load_foreheads(generate(stored / "set", 1, 3, model=retired_default(stored, tmp_path)))

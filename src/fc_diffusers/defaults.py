@@ -8,7 +8,7 @@ DINOV2, SCORED_IMAGES = "facebook/dinov2-small", 512
 # Their impostor pairs number a million.
 AUDITED_IDENTITIES = 1001
 IDENTITIES_PER_CYCLE = 50
-VERIFIER_PRESETS = ("robust", "local", "spectral", "quick", "paper", "backbone")
+VERIFIER_PRESETS = ("robust", "pretrain", "local", "spectral", "quick", "paper", "backbone")
 STAGE_PLANS = ("auto", "curriculum", "all-at-once", "pretrain")
 # It has no relief. Up to release 0.2 it was the default generator, under that name.
 LINES_MODEL = "edge2fc-lines"

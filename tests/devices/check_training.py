@@ -58,11 +58,10 @@ def test_permuteaugs_models_train_generate_and_move(train_generator, other_photo
     assert PermuteAugPipeline.from_pretrained(bridge).to(NAME)(photos, output_type="pt").images.device.type == NAME
 
 
-@pytest.mark.parametrize("preset", ["robust", "spectral"])
+@pytest.mark.parametrize("preset", ["robust", "local", "spectral", "paper"])
 def test_a_verifier_trains_and_is_calibrated(other_photos, tmp_path, preset):
-    train_on_device(
-        train_verifier, tmp_path, "--train_data_dir", other_photos, "--preset", preset, "--max_train_steps", 1
-    )
+    options = ["--preset", preset, "--max_train_steps", 1, "--train_batch_size", 4]
+    train_on_device(train_verifier, tmp_path, "--train_data_dir", other_photos, *options)
     assert -1 <= json.loads((tmp_path / "results.json").read_text())["threshold"] <= 1
 
 

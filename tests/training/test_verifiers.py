@@ -40,7 +40,7 @@ def test_the_threshold_is_calibrated_on_validation_people(photos, other_photos, 
     assert "Mean colour alone, on colour photos" in results["reports"]["validation"]
 
 
-@pytest.mark.parametrize("preset", ["robust", "spectral", "quick"])
+@pytest.mark.parametrize("preset", ["robust", "local", "spectral", "quick"])
 def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path, preset):
     margins = []
     for steps in (1, 50):
@@ -155,6 +155,7 @@ def test_the_held_out_fifth_has_mates(photos, tmp_path, seed):
     ("stages", "expected"),
     [
         ("all-at-once", [("all", [11, 10], 8, 1)]),
+        ("pretrain", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
         ("auto", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
         (
             [Stage("few", 2, real=False, synthetic=3), Stage("both", 1, rate=0.1)],
@@ -190,9 +191,7 @@ def test_impossible_stages_are_refused_before_anything_is_written(photos, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(
-    ("preset", "size"), [*product(("local", "spectral"), ((128, 384), (224, 224))), ("quick", (128, 384))]
-)
+@pytest.mark.parametrize(("preset", "size"), [*product(("local", "spectral", "quick"), ((128, 384), (224, 224)))])
 def test_verifiers_train_and_match_at_other_sizes(other_photos, tmp_path, preset, size):
     fc_diffusers.train_verifier(
         tmp_path, other_photos, preset=preset, resolution=size, max_train_steps=1, train_batch_size=4

@@ -187,6 +187,9 @@ def build_parser() -> argparse.ArgumentParser:
     for name in ("seeds", "steps", "identities", "generator-steps"):
         add(f"--{name}", type=int, metavar="N", help="default: the preset's")
     add(
+        "--few-people", type=int, metavar="N", help="repeat all rows with N real people (default: 8 for scaling; 0: no)"
+    )
+    add(
         "--jobs",
         type=int,
         metavar="N",

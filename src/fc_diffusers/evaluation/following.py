@@ -25,7 +25,8 @@ def crease_correlations(maps: Pictures, images: Pictures, extract: Extractor = e
 def prompt_following(prompts: Pictures, images: Pictures, extract: Extractor = extract_crease_map) -> float:
     """The share of images whose creases correlate better with their own prompt than with any other."""
     correlation = crease_correlations(prompts, images, extract)
-    rivals = np.where(np.eye(len(images), dtype=bool), -1, correlation).max(axis=1)
+    is_no_rival = np.eye(len(images), dtype=bool) | ~correlation.any(axis=0)  # nor is a blank prompt
+    rivals = np.where(is_no_rival, -1, correlation).max(axis=1)
     return float((correlation.diagonal() > rivals).mean())
 
 

@@ -34,6 +34,7 @@ _PAPER_SETS = (
 BASELINE_SET, SCALED_SET = "bspline-vpd", "fitted"
 # A scaling study trains on its whole set, and on these fractions of it.
 _DIVISORS = (40, 4, 1)
+_SHORT_RUN_SHARE = 1 / 6
 
 
 class Row(NamedTuple):
@@ -41,24 +42,37 @@ class Row(NamedTuple):
 
     Attributes:
         identities: If set, only so many of the synthetic set's identities are used.
+        people: If set, only so many of the real people are.
+        is_short: It has a fraction of the steps, which may suit few people better.
     """
 
     key: str
     synthetic: str | None
     curriculum: bool
     identities: int | None = None
+    people: int | None = None
+    is_short: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.key}-{self.people}-people" if self.people else self.key
 
     @property
     def title(self) -> str:
+        if self.people:
+            return f"{self.people} people{'' if self.synthetic else ':'} {self._replace(people=None).title}"
+        if self.is_short:
+            return "Real, short run"
         if self.synthetic is None:
             return "Real"
         if self.identities:
             return f"+ {self.identities:,} of our identities"
-        return f"+ {PRESETS[self.synthetic].title}{'' if self.curriculum else ', no curriculum'}"
+        is_ablation = self.key != self.synthetic
+        return f"+ {PRESETS[self.synthetic].title}{', no curriculum' if is_ablation else ''}"
 
 
 _STANDARD = {"verifier": "quick", "seeds": 3, "steps": 1600, "identities": IDENTITIES, "scaling": False}
-_STANDARD |= {"identities_per_cycle": IDENTITIES_PER_CYCLE}
+_STANDARD |= {"identities_per_cycle": IDENTITIES_PER_CYCLE, "few_people": 0}
 _STANDARD |= {"generator_steps": bridge.RECIPES["small"].settings.max_train_steps // 2, "scored_images": 512}
 SIZES: dict[str, dict[str, Any]] = {
     "quick": _STANDARD
@@ -72,7 +86,8 @@ SIZES: dict[str, dict[str, Any]] = {
     },
     "standard": _STANDARD,
     "paper": _STANDARD | {"verifier": "paper", "seeds": 1, "steps": None},
-    "scaling": _STANDARD | {"verifier": "spectral", "steps": 1000, "identities": 10_000, "scaling": True},
+    "scaling": _STANDARD
+    | {"verifier": "pretrain", "steps": 2600, "identities": 10_000, "few_people": 8, "scaling": True},
 }
 
 
@@ -98,6 +113,7 @@ class Experiment:
     scored_images: int
     jobs: int | None
     scaling: bool
+    few_people: int
     groups: dict[str, list[str]]
 
     @classmethod
@@ -111,6 +127,8 @@ class Experiment:
         require_at_least(MIN_FID_IMAGES // 2 if design.scaling else 4, identities=design.identities)
         cycles = 1 if design.scaling else math.ceil(design.identities / design.identities_per_cycle)
         require_at_least(4 * cycles, steps=design.verifier_steps)
+        if design.few_people:
+            require_at_least(2, few_people=design.few_people)
         require_at_least(2, training_identities=len(design.data.real.roster))
         require_enough_for_fid(len(design.generator_people), design.train)
         for part, name in ((design.data.validation, "validation"), (design.data.test, "test")):
@@ -163,28 +181,44 @@ class Experiment:
         return math.ceil((recipe.epochs or 100) * len(self.data.real) / recipe.settings.train_batch_size)
 
     @property
+    def pretraining(self) -> recipes.Pretraining | None:
+        return recipes.RECIPES[self.verifier].pretraining
+
+    def steps_of(self, row: Row) -> int:
+        return math.ceil(_SHORT_RUN_SHARE * self.verifier_steps) if row.is_short else self.verifier_steps
+
+    @property
     def sets(self) -> dict[str, dict[str, Any]]:
         """Each set's preset, with the options to give `generate`."""
         if not self.scaling:
             return {key: {"identities": self.identities} for key in _PAPER_SETS}
-        ours = {"identities": self.identities, "images_per_identity": 2, "capture": {"lines": 2}}
+        usual = self.pretraining.people if self.pretraining else {"capture": {"lines": 2}}
+        ours = {"identities": self.identities, "images_per_identity": 2, "capture": usual["capture"]}
         return {BASELINE_SET: {"identities": min(IDENTITIES, self.identities)}, SCALED_SET: ours}
 
     @property
     def rows(self) -> list[Row]:
+        """Those for all of the training people; then the same for few, if there are more than that."""
+        rows, few = self._rows_for_everybody(), self.few_people
+        if not 0 < few < len(self.data.real.roster):
+            return rows
+        return rows + [row._replace(people=few) for row in rows]
+
+    def _rows_for_everybody(self) -> list[Row]:
         real = Row("real", None, False)
         if not self.scaling:
             cycled = (Row(key, key, True) for key in _PAPER_SETS)
             return [real, Row("sa-permuteaug-at-once", "sa-permuteaug", False), *cycled]
         counts = sorted({math.ceil(self.identities / divisor) for divisor in _DIVISORS})
         scaled = (Row(f"{SCALED_SET}-{count}", SCALED_SET, False, count) for count in counts)
-        return [real, Row(BASELINE_SET, BASELINE_SET, False), *scaled]
+        short = [Row("real-short", None, False, is_short=True)] if self.pretraining else []
+        return [real, *short, Row(BASELINE_SET, BASELINE_SET, False), *scaled]
 
     def run_folder(self, row: Row, seed: int) -> Path:
-        return self.out / "verifiers" / f"{row.key}-seed{seed}"
+        return self.out / "verifiers" / f"{row.name}-seed{seed}"
 
     def fingerprint(self) -> dict[str, Any]:
-        """Seeds and groups are left out: a second run may add more."""
+        """Seeds, groups and the rows for few people are left out: a second run may add more."""
         names = ("tone_blind", "verifier", "identities", "identities_per_cycle", "generator_steps", "scored_images")
         parts = (self.data.real, self.data.validation, self.data.test, self.extra_people)
         return {name: getattr(self, name) for name in names} | {

@@ -1,7 +1,7 @@
 """The paper's figures. None shows a real photo, so a report can be passed on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -45,21 +45,35 @@ def identity_map(verifier: ForeheadVerifier, real: People, synthetic: People) ->
     return tsne_plot(verifier.match(templates, templates), both.identities, np.arange(len(both)) >= len(real))
 
 
-def scaling_plot(scaled: Mapping[int, Mapping[str, Any]], baselines: Sequence[Mapping[str, Any]]) -> Figure:
-    """Rows of a `Comparison`, by their numbers of identities. The first baseline is the real-only one."""
-    figure = Figure((7, 4), dpi=110, layout="constrained")
-    axes, counts, real = figure.subplots(), list(scaled), baselines[0]["eer_percent"]
-    for row, style in zip(baselines, ("k-", "C1--"), strict=True):
-        axes.plot([counts[0] / 1.5, counts[-1] * 1.5], [row["eer_percent"]] * 2, style, label=row["title"])
-    axes.plot(counts, [row["eer_percent"] for row in scaled.values()], "C0o-", label="+ our identities")
-    if all(changes := [row["eer_change_from_real_interval_points"] for row in scaled.values()]):
-        low, high = real + np.transpose(changes)
-        axes.vlines(counts, low, high, "C0", alpha=0.3, linewidth=6, label="paired 95% interval")
-    axes.plot(counts, [row["eer_percent_by_seed"] for row in scaled.values()], "C0.", alpha=0.5)
-    axes.set(xscale="log", xlabel="Synthetic identities", ylabel="EER (%)", ylim=(0, None))
-    axes.set_xticks(counts, [f"{count:,}" for count in counts])
-    axes.minorticks_off()
-    axes.legend(loc="lower left", frameon=False)
+class ScalingPanel(NamedTuple):
+    """For one number of real people.
+
+    Attributes:
+        scaled: Rows of a `Comparison`, by their numbers of synthetic identities.
+        baselines: EERs in percent, by title. The first is the real-only one.
+    """
+
+    scaled: dict[int, Mapping[str, Any]]
+    baselines: dict[str, float]
+
+
+def scaling_plot(panels: Mapping[int, ScalingPanel]) -> Figure:
+    figure = Figure((2.5 + 4 * len(panels), 4), dpi=110, layout="constrained")
+    grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (people, (scaled, baselines)) in zip(grid, sorted(panels.items()), strict=True):
+        counts, rows, real = list(scaled), scaled.values(), next(iter(baselines.values()))
+        for (title, eer), style in zip(baselines.items(), (*("k-", "k:")[: len(baselines) - 1], "C1--"), strict=True):
+            axes.plot([counts[0] / 1.5, counts[-1] * 1.5], [eer] * 2, style, label=title)
+        axes.plot(counts, [row["eer_percent"] for row in rows], "C0o-", label="+ our identities")
+        if all(changes := [row["eer_change_from_real_interval_points"] for row in rows]):
+            low, high = real + np.transpose(changes)
+            axes.vlines(counts, low, high, "C0", alpha=0.3, linewidth=6, label="paired 95% interval")
+        axes.plot(counts, [row["eer_percent_by_seed"] for row in rows], "C0.", alpha=0.5)
+        axes.set(xscale="log", xlabel="Synthetic identities", title=f"{people} real people")
+        axes.set_xticks(counts, [f"{count:,}" for count in counts])
+        axes.minorticks_off()
+    grid[0].set(ylabel="EER (%)", ylim=(0, None))
+    grid[0].legend(loc="lower left", frameon=False)
     return figure
 
 

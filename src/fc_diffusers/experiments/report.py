@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections import defaultdict
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from fc_diffusers.synthesis.generate import sheet_of
 from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.verification.comparison import Comparison
 from fc_diffusers.verification.controls import colour_controls
-from fc_diffusers.verification.one_threshold import OneThreshold, mean_over_seeds
+from fc_diffusers.verification.one_threshold import ALL_PHOTOS, OneThreshold, mean_over_seeds
 from fc_diffusers.verification.pairs import ScoredPairs
 from fc_diffusers.verification.plots import det_plot
 from fc_diffusers.verification.protocol import score_people
@@ -35,11 +36,20 @@ from fc_diffusers.verification.verifier import ForeheadVerifier
 FORMAT_VERSION = 1
 
 
+def _test_scores(design: Experiment, row: Row, seed: int) -> ScoredPairs:
+    return ScoredPairs(**np.load(design.run_folder(row, seed) / "test_scores.npz"))
+
+
+def _sibling(design: Experiment, row: Row, key: str) -> Row:
+    """The row of that key that has the same real people."""
+    return next(each for each in design.rows if (each.key, each.people) == (key, row.people))
+
+
 def _compare(design: Experiment) -> Comparison:
     comparison = Comparison()
     for row in design.rows:
-        files = (design.run_folder(row, seed) / "test_scores.npz" for seed in range(design.seeds))
-        comparison.add(row.title, (ScoredPairs(**np.load(file)) for file in files))
+        real, runs = _sibling(design, row, "real"), (_test_scores(design, row, seed) for seed in range(design.seeds))
+        comparison.add(row.title, runs, row != real, real.title)
     for title, control in colour_controls(design.data.test, design.tone_blind).items():
         comparison.add(title, [control], paired=False)
     return comparison
@@ -50,7 +60,8 @@ def _one_threshold(design: Experiment) -> dict[str, dict[str, dict[str, Any]]]:
 
     def scored(row: Row, seed: int) -> OneThreshold:
         verifier = ForeheadVerifier.from_pretrained(design.run_folder(row, seed)).to(best_device())
-        return OneThreshold({name: score_people(verifier.compare, each) for name, each in design.test_groups.items()})
+        named = {name: score_people(verifier.compare, design.test_groups[name]) for name in design.groups}
+        return OneThreshold({ALL_PHOTOS: _test_scores(design, row, seed), **named})
 
     rows = tqdm(design.rows, "Scoring the groups", unit="row", delay=3)
     return {row.title: mean_over_seeds([scored(row, seed) for seed in range(design.seeds)]) for row in rows}
@@ -58,12 +69,16 @@ def _one_threshold(design: Experiment) -> dict[str, dict[str, dict[str, Any]]]:
 
 def _scaling(design: Experiment, comparison: Comparison) -> Figure:
     """Plots our set's rows, and adds to each its change from the paper's set."""
-    measured = dict(zip(design.rows, comparison.rows, strict=False))
-    baseline = next(row.title for row in design.rows if row.synthetic == BASELINE_SET)
-    scaled = {row.identities: result for row, result in measured.items() if row.identities}
-    for result in scaled.values():
-        result["eer_change_from_bspline_vpd_interval_points"] = comparison.change(result["title"], baseline)
-    return figures.scaling_plot(scaled, [result for row, result in measured.items() if not row.identities])
+    panels = defaultdict[int, figures.ScalingPanel](lambda: figures.ScalingPanel({}, {}))
+    for row, result in zip(design.rows, comparison.rows, strict=False):
+        panel = panels[row.people or len(design.data.real.roster)]
+        if row.identities:
+            baseline = _sibling(design, row, BASELINE_SET).title
+            result["eer_change_from_bspline_vpd_interval_points"] = comparison.change(row.title, baseline)
+            panel.scaled[row.identities] = result
+        else:
+            panel.baselines[row._replace(people=None).title] = result["eer_percent"]
+    return figures.scaling_plot(panels)
 
 
 def _data_uri(picture: Image.Image | Figure) -> str:
@@ -75,15 +90,17 @@ def _data_uri(picture: Image.Image | Figure) -> str:
     return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
+def _standing_alone(title: str) -> str:
+    """A spreadsheet takes a leading plus for a formula."""
+    return re.sub(r"^\+", "Real +", title)
+
+
 def _save_for_papers(folder: Path, results: dict[str, Any], plots: dict[str, Figure]) -> None:
     folder.mkdir(exist_ok=True)
-    save_table(
-        rate_cells({re.sub(r"^\+", "Real +", row["title"]): row for row in results["verification"]}, "Training data"),
-        folder,
-        "verification",
-    )
+    systems = {_standing_alone(row["title"]): row for row in results["verification"]}
+    save_table(rate_cells(systems, "Training data"), folder, "verification")
     if results["one_threshold"]:
-        systems = {re.sub(r"^\+", "Real +", title): row for title, row in results["one_threshold"].items()}
+        systems = {_standing_alone(title): row for title, row in results["one_threshold"].items()}
         save_table(seeded_threshold_cells(systems, "Training data"), folder, "one_threshold")
     columns = {
         "identities": "d",
@@ -121,7 +138,7 @@ def write_report(design: Experiment) -> Path:
     det = det_plot(comparison.curves)
     _save_for_papers(out / "paper", results, {"det": det} | ({"scaling": scaling} if scaling else {}))
 
-    shown = [row for row in design.rows if row.key in ("real", BASELINE_SET)]
+    shown = [row for row in design.rows if row.name in ("real", BASELINE_SET)]
     verifiers = {row.title: ForeheadVerifier.from_pretrained(design.run_folder(row, 0)) for row in shown}
     synthetic = People.load([out / "sets" / BASELINE_SET])
     examples = figures.deepest_creases(synthetic, 3)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from fc_diffusers.synthesis.presets import PRESETS
 from fc_diffusers.training.generators.run import RECIPES, GeneratorRun
 from fc_diffusers.training.verifiers import recipes
 from fc_diffusers.training.verifiers.run import VerifierRun
-from fc_diffusers.training.verifiers.stages import REAL_STAGE_SHARE, StagePlan, real_stage
+from fc_diffusers.training.verifiers.stages import Stage as TrainingStage
+from fc_diffusers.training.verifiers.stages import StagePlan, pretraining_stage, real_stage
 from fc_diffusers.training.verifiers.trainer import WEIGHTS_NAME
 from fc_diffusers.verification.protocol import score_people
 
@@ -31,6 +32,7 @@ REFERENCE_GFLOPS = 500
 _STEP_SECONDS = {
     "quick": 0.09,
     "robust": 0.08,
+    "pretrain": 0.05,
     "local": 0.12,
     "spectral": 0.12,
     "paper": 2.7,
@@ -52,8 +54,8 @@ class Stage:
 
 def list_stages(design: Experiment) -> list[Stage]:
     """In an order that respects their needs, with the longest chain first."""
-    out, step_seconds = design.out, _STEP_SECONDS[design.verifier] * design.verifier_steps
-    stages = []
+    out, step_seconds = design.out, _STEP_SECONDS[design.verifier]
+    stages: list[Stage] = []
 
     def add(name: str, marker: Path, run: Callable[[], Any], seconds: float, *needs: str) -> None:
         stages.append(Stage(name, marker, run, seconds + _START_SECONDS, needs))
@@ -73,14 +75,16 @@ def list_stages(design: Experiment) -> list[Stage]:
         seconds = size.get("images_per_identity", 12) * size["identities"] * _IMAGE_SECONDS + feature_seconds
         add(f"set {key}", out / "quality" / f"{key}.json", partial(_make_set, design, key), seconds, *needs)
     for seed in range(design.seeds):
-        start, marker = f"start seed {seed}", _real_stage_folder(design, seed) / WEIGHTS_NAME
-        if any(row.curriculum for row in design.rows):
-            add(start, marker, partial(_train_real_stage, design, seed), REAL_STAGE_SHARE * step_seconds)
         for row in design.rows:
-            needs = [*([f"set {row.synthetic}"] if row.synthetic else []), *([start] if row.curriculum else [])]
-            seconds = step_seconds * (1 - REAL_STAGE_SHARE * row.curriculum)
-            marker = design.run_folder(row, seed) / "test_scores.npz"
-            add(f"verifier {row.key} seed {seed}", marker, partial(_train_row, design, row, seed), seconds, *needs)
+            needs, steps = [f"set {row.synthetic}"] if row.synthetic else [], design.steps_of(row)
+            if start := _shared_start(design, row, seed):
+                name = f"start {start.folder.parent.name}"
+                if all(stage.name != name for stage in stages):
+                    run, seconds = partial(_train_start, design, row, seed), step_seconds * start.stage.steps
+                    add(name, start.folder / WEIGHTS_NAME, run, seconds, *(() if start.stage.real else needs))
+                needs, steps = [*needs, name], steps - start.stage.steps
+            marker, run = design.run_folder(row, seed) / "test_scores.npz", partial(_train_row, design, row, seed)
+            add(f"verifier {row.name} seed {seed}", marker, run, step_seconds * steps, *needs)
     return stages
 
 
@@ -115,31 +119,49 @@ def _make_set(design: Experiment, key: str) -> None:
     write_atomically(design.out / "quality" / f"{key}.json", json.dumps(quality))
 
 
-def _run(design: Experiment, seed: int) -> VerifierRun:
-    recipe = recipes.RECIPES[design.verifier]
-    settings = replace(recipe.settings, max_train_steps=design.verifier_steps, seed=seed)
-    return VerifierRun(recipe, settings, design.data, design.tone_blind)
+class _Start(NamedTuple):
+    """A first stage that several rows have in common, and that is trained once."""
+
+    stage: TrainingStage
+    folder: Path
 
 
-def _real_stage_folder(design: Experiment, seed: int) -> Path:
-    return design.out / "verifiers" / f"start-seed{seed}" / "real"
+def _shared_start(design: Experiment, row: Row, seed: int) -> _Start | None:
+    if row.curriculum:
+        stage, name = real_stage(design.verifier_steps), f"start-{row.people}-people" if row.people else "start"
+    elif row.synthetic and design.scaling and design.pretraining:
+        stage, name = pretraining_stage(design.verifier_steps, design.pretraining.adapting), f"start-{row.key}"
+    else:
+        return None
+    return _Start(stage, design.out / "verifiers" / f"{name}-seed{seed}" / stage.name)
 
 
-def _train_real_stage(design: Experiment, seed: int) -> None:
-    stage = real_stage(design.verifier_steps)
-    _run(design, seed).trainer().run([stage], {stage.name: _real_stage_folder(design, seed)}, design.data.validation)
+def _run(design: Experiment, row: Row, seed: int) -> VerifierRun:
+    recipe, start = recipes.RECIPES[design.verifier], _shared_start(design, row, seed)
+    synthetic = People.load([design.out / "sets" / row.synthetic] if row.synthetic else [])
+    real, synthetic = design.data.real, synthetic.only(synthetic.roster[: row.identities])
+    data = replace(design.data, real=real.only(real.roster[: row.people]), synthetic=synthetic, test=People.load([]))
+    choice = "curriculum" if row.curriculum else "pretrain" if start else "all-at-once"
+    return VerifierRun(
+        recipe,
+        replace(recipe.settings, max_train_steps=design.steps_of(row), seed=seed),
+        data,
+        design.tone_blind,
+        StagePlan(choice, design.identities_per_cycle, row.key == "merged-vpd"),
+        shared_stages={start.stage.name: start.folder} if start else {},
+    )
+
+
+def _train_start(design: Experiment, row: Row, seed: int) -> None:
+    start = _shared_start(design, row, seed)
+    assert start is not None
+    run = _run(design, row._replace(synthetic=None) if start.stage.real else row, seed)
+    run.trainer().run([start.stage], {start.stage.name: start.folder}, design.data.validation)
 
 
 def _train_row(design: Experiment, row: Row, seed: int) -> None:
     folder = design.run_folder(row, seed)
-    synthetic = People.load([design.out / "sets" / row.synthetic] if row.synthetic else [])
-    synthetic = synthetic.only(synthetic.roster[: row.identities])
-    data = replace(design.data, synthetic=synthetic, test=People.load([]))
-    plan = StagePlan(
-        "curriculum" if row.curriculum else "all-at-once", design.identities_per_cycle, row.key == "merged-vpd"
-    )
-    shared = {real_stage(design.verifier_steps).name: _real_stage_folder(design, seed)}
-    verifier = replace(_run(design, seed), data=data, plan=plan, shared_stages=shared).train(folder)
+    verifier = _run(design, row, seed).train(folder)
     scored = score_people(verifier.to(best_device()).compare, design.data.test)
     with open_atomically(folder / "test_scores.npz") as file:
         np.savez_compressed(file, **asdict(scored))

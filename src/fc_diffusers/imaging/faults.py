@@ -31,7 +31,8 @@ def _framed(image: np.ndarray, rows: float, columns: float, level: int) -> np.nd
     return framed
 
 
-def _blurred(image: np.ndarray, down: float, across: float) -> np.ndarray:
+def blurred(image: np.ndarray, down: float, across: float) -> np.ndarray:
+    """The deviations are in image heights."""
     return cv2.GaussianBlur(image, (0, 0), sigmaX=across * len(image), sigmaY=down * len(image))
 
 
@@ -48,7 +49,7 @@ def draw_shared_fault(rng: np.random.Generator) -> Fault:
         case 0:
             return partial(_framed, rows=rng.uniform(0.02, 0.15), columns=rng.uniform(0, 0.15), level=level)
         case 1:
-            return partial(_blurred, down=rng.uniform(0.005, 0.03), across=rng.uniform(0.01, 0.04))
+            return partial(blurred, down=rng.uniform(0.005, 0.03), across=rng.uniform(0.01, 0.04))
     text, place = rng.bytes(4).hex(), rng.uniform((0, 0.3), (0.5, 0.95))
     return partial(
         _marked, text=text, place=place, size=rng.uniform(0.006, 0.014), level=level, opacity=rng.uniform(0.1, 0.6)

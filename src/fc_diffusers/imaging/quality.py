@@ -53,8 +53,8 @@ def judge_photo(pixels: np.ndarray) -> Quality:
     # Deep folds also change from row to row, but eyes and a nose change along the rows as well.
     along, down = blurred(3, 2) - blurred(12, 2), blurred(3, 3) - blurred(3, 10)
     features = np.abs(along[core]).mean() + np.abs(down[core]).mean() / 2
-    # Fully raised brows can pass that limit too, but their folds cancel out down a column.
-    has_blobs = np.abs((blurred(3, 8) - blurred(12, 8))[core]).mean() > _MOST_BLOBS
+    # Fully raised brows can pass the first limit too, but their folds cancel out down a column.
+    has_face = features > _MOST_FEATURES and np.abs((blurred(3, 8) - blurred(12, 8))[core]).mean() > _MOST_BLOBS
     burnt = float((gray[middle] >= _WHITE).mean())
     red, *others = np.atleast_1d(np.median(small[middle][::4, ::4], axis=(0, 1)))
     height, width = pixels.shape[:2]
@@ -65,7 +65,7 @@ def judge_photo(pixels: np.ndarray) -> Quality:
         ),
         "is nearly black: take it in more light, or if it holds 12 bits in 16, scale them": gray.mean() < _DARKEST,
         "is burnt out, or mostly white: take a forehead with less light or a shorter exposure": burnt > _MOST_BURNT,
-        f"shows more than a forehead, such as eyes or hair: {_CROP_IT}": features > _MOST_FEATURES and has_blobs,
+        f"shows more than a forehead, such as eyes or hair: {_CROP_IT}": has_face,
         "is green or blue, so it shows no skin: check the white balance, and that arrays are RGB and not BGR": (
             max(others, default=0) > 1.15 * red + 5
         ),

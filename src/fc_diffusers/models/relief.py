@@ -96,6 +96,15 @@ class ReliefModel(Component, ModelMixin, ConfigMixin):
         self.mean = nn.Parameter(torch.tensor(_USUAL_PROFILE), requires_grad=False)
         self.factor = nn.Parameter(torch.tensor(_USUAL_DEVIATIONS).diag(), requires_grad=False)
 
+    @property
+    def changed_channels(self) -> slice:
+        """Of luminance and the two chromas, those that focus, glints and light change."""
+        return slice(3 if self.quilts_grain else 1)
+
+    @property
+    def quilts_grain(self) -> bool:
+        return self.config.version > 1
+
     def draw(self, seeds: Sequence[int]) -> Tensor:
         latents = np.stack([derive_rng(seed, "profile").standard_normal(TINT.stop) for seed in seeds]).clip(-2, 2)
         return self.mean.float() + torch.from_numpy(latents).to(self.device, torch.float32) @ self.factor.float().T

@@ -42,6 +42,17 @@ def recapture(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return relight(turn_head(image, rng), rng)
 
 
+def add_glints(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where skin shines, it has bright specks that move with the light, and that can outnumber its pores."""
+    height, width = image.shape[:2]
+    roughness = cv2.absdiff(image, cv2.blur(image, (5, 5))).mean()
+    noise = cv2.GaussianBlur(rng.standard_normal((height, width), np.float32), (0, 0), rng.uniform(0.5, 1.2))
+    specks = np.maximum(noise / noise.std() - 0.5, 0)
+    shine = cv2.resize(rng.standard_normal((2, 5), np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    glints = specks * np.sqrt(specks) * np.maximum(shine, 0) * np.float32(rng.uniform(0, 7) * roughness)
+    return cv2.convertScaleAbs(image + (glints if image.ndim == 2 else glints[..., None]))
+
+
 def smear_far_side(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A turned head's far side is in shadow, and its few pixels are stretched into streaks when it is cropped."""
     height, width = image.shape[:2]

@@ -56,13 +56,14 @@ class Comparison:
     curves: dict[str, list[VerificationMetrics]] = field(default_factory=dict)
     _systems: dict[str, _System] = field(default_factory=dict)
 
-    def add(self, title: str, runs: Iterable[ScoredPairs], paired: bool = True) -> None:
+    def add(self, title: str, runs: Iterable[ScoredPairs], paired: bool = True, baseline: str | None = None) -> None:
+        """A paired system's change is from `baseline`, or else from the first."""
         measured = [(run.summary(), run.resampled_eers, run.metrics) for run in runs]
         summaries, replicates, self.curves[title] = map(list, zip(*measured, strict=True))
         eers = np.array([each.eer for each in self.curves[title]])
         system = self._systems[title] = _System(eers, np.mean(replicates, axis=0))
         tmrs = [each["tmr_percent_at_fmr_percent"] for each in summaries]
-        change = self.change(title, self.rows[0]["title"]) if self.rows and paired else None
+        change = self.change(title, baseline or self.rows[0]["title"]) if self.rows and paired else None
         means = {fmr: None if tmrs[0][fmr] is None else float(np.mean([each[fmr] for each in tmrs])) for fmr in tmrs[0]}
         self.rows.append(
             summaries[0]

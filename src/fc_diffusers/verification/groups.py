@@ -24,11 +24,14 @@ def _in_thirds(values: pd.Series, names: Sequence[str] = ("", "", "")) -> pd.Ser
     return third.map(titles).fillna("").astype(pd.CategoricalDtype([*dict.fromkeys(titles.values()), ""]))
 
 
-def _tone_thirds(people: People) -> pd.Series:
-    """By the median CIELAB lightness of a person's photos, which their light and exposure affect too."""
+def lightness_by_person(people: People) -> pd.Series:
+    """By label: the median CIELAB lightness of a person's photos, which their light and exposure affect too."""
     colours = np.array([np.median(image[::2, ::2], axis=(0, 1)) for image in people.images], np.float32) / 255
-    by_person = pd.Series(cv2.cvtColor(colours[None], cv2.COLOR_RGB2Lab)[0, :, 0]).groupby(people.labels).median()
-    return _in_thirds(by_person, ("darker, L* ", "middle, L* ", "lighter, L* ")).iloc[people.labels]
+    return pd.Series(cv2.cvtColor(colours[None], cv2.COLOR_RGB2Lab)[0, :, 0]).groupby(people.labels).median()
+
+
+def _tone_thirds(people: People) -> pd.Series:
+    return _in_thirds(lightness_by_person(people), ("darker, L* ", "middle, L* ", "lighter, L* ")).iloc[people.labels]
 
 
 def list_groups(people: People, columns: Sequence[str] | None) -> dict[str, pd.Series]:

@@ -15,7 +15,7 @@ from fc_diffusers.data.people import COVER, People, Photos, is_condition
 from fc_diffusers.verification.comparison import interval_over_seeds
 from fc_diffusers.verification.pairs import ScoredPairs, measured_interval
 from fc_diffusers.verification.protocol import require_pairs
-from fc_diffusers.verification.rates import MIN_FALSE_MATCHES, lowest_threshold
+from fc_diffusers.verification.rates import lowest_threshold, resolves
 
 FMR = 0.01
 ALL_PHOTOS = "all"
@@ -79,7 +79,7 @@ class OneThreshold:
             rows[name] = {
                 "genuine_pairs": genuine,
                 "impostor_pairs": impostors,
-                "resolved": impostors * FMR >= MIN_FALSE_MATCHES,
+                "resolved": resolves(impostors, FMR),
                 "eer_percent": 100 * pairs.metrics.eer if genuine else None,
                 "own_threshold": self.own_thresholds[name],
                 "fmr_percent": rates["fmr_percent"],

@@ -34,18 +34,20 @@ class VerificationMetrics:
     def eer(self) -> float:
         return crossing(self.fmr, self.fnmr)
 
-    def resolves(self, fmr: float) -> bool:
-        return round(fmr * self.impostor_pairs, 6) >= MIN_FALSE_MATCHES
-
     def tmr_at_fmr(self, fmr: float) -> float | None:
         """The best true match rate of any threshold with at most this FMR, or None if too few pairs resolve it."""
         require_fraction(fmr=fmr)
-        return 1 - float(self.fnmr[np.argmax(self.fmr <= fmr)]) if self.resolves(fmr) else None
+        return 1 - float(self.fnmr[np.argmax(self.fmr <= fmr)]) if resolves(self.impostor_pairs, fmr) else None
 
     def threshold_at_fmr(self, fmr: float) -> float | None:
         """The similarity at which `tmr_at_fmr` is reached, or None if that is unresolved or accepts no genuine pair."""
         allowed = self.thresholds[self.fmr[1:-1:2] <= fmr]
-        return float(allowed[0]) if self.resolves(fmr) and allowed.size else None
+        return float(allowed[0]) if resolves(self.impostor_pairs, fmr) and allowed.size else None
+
+
+def resolves(impostor_pairs: int, fmr: float) -> bool:
+    """Whether so many pairs can show this FMR."""
+    return round(fmr * impostor_pairs, 6) >= MIN_FALSE_MATCHES
 
 
 def crossing(fmr: np.ndarray, fnmr: np.ndarray) -> float:

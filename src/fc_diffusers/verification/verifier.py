@@ -13,7 +13,6 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn import functional as F
 from tqdm import tqdm
 
 from fc_diffusers.hub.checkpoints import check_weights
@@ -28,6 +27,7 @@ from fc_diffusers.verification.cohort import Cohort
 from fc_diffusers.verification.encoders import ENCODERS
 from fc_diffusers.verification.encoders.base import OwnEncoder
 from fc_diffusers.verification.encoders.local import Layers
+from fc_diffusers.verification.matchers import Matcher
 from fc_diffusers.verification.verdicts import Verdict, decide, inspect, level_of_chance, require_threshold
 
 FORMAT_VERSION = 2
@@ -45,18 +45,18 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     Args:
         kind: `local` searches for the best alignment of each pair. The others give one vector an image, compared by
-            cosine: `spectral` is made so that shifts do not change it, `embedding` is the paper's FHCVS, `pooled` is
-            any transformers backbone, and `own` is your network (see `from_network`).
+            cosine: `spectral` is made so that shifts do not change it, `embedding` is the paper's FHCVS, `compact` is
+            a small one like it, `pooled` is any transformers backbone, and `own` is your network (see `from_network`).
         preprocessing: See `preprocess`.
         tone_blind: Make every image grey, with a mean of 128, first.
         backbone: The config of a transformers model. For `embedding` it is convolutional, or None for the paper's.
-        grid: For `embedding`: the rows and columns of the feature map that the embedding reads.
+        grid: For `embedding` and `compact`: the rows and columns of the feature map that the embedding reads.
         reads_flips: For `embedding`: join the embeddings of a photo's four flips. A model that learned flips as other
             people gets four opinions from them.
         threshold: Scores of at least this count as a match. It gave `threshold_fmr` on validation people.
         backbone_width: For `pooled`: the length of the backbone's output.
         chance_margin: By how much two poor photos must beat their level of chance, for that same FMR.
-        layers, doubt: For `local`; see `LocalEncoder`.
+        layers, doubt: For `local`; see `LocalEncoder`. `compact` has layers too.
         cohort_shape: Of the templates of its `Cohort`, if it has one.
     """
 
@@ -141,6 +141,11 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         return verifier.eval()
 
     @property
+    def matcher(self) -> Matcher:
+        """For the templates of `encode`."""
+        return self.cohort or self.network.matcher
+
+    @property
     def fingerprint(self) -> str:
         """A hash of all that decides its templates. A new threshold does not change it."""
         settings = [self.config[name] for name in _TEMPLATE_SETTINGS]
@@ -189,8 +194,7 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
         while batch := list(islice(images, _ENCODE_BATCH)):
             pixels = self.to_pixels(batch).to(self.device, self.dtype)
             flips = ((), (3,), (2,), (2, 3)) if self.config.reads_flips else ((),)
-            views = (self(pixels.flip(sides)).float() for sides in flips)
-            own = torch.cat([F.normalize(view) if view.ndim == 2 else view for view in views], dim=1)
+            own = torch.cat([self.network.as_templates(self(pixels.flip(sides)).float()) for sides in flips], dim=1)
             # Or any two failed captures would be one person.
             own[[np.ptp(image, axis=(0, 1)).max() <= _BLANK_LEVELS for image in batch]] = 0
             templates.append(self.cohort.levelled(own) if self.cohort else own)
@@ -202,20 +206,19 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
     @torch.no_grad()
     def match(self, probes: Tensor | np.ndarray, gallery: Tensor | np.ndarray) -> np.ndarray:
         """Similarities between batches of templates: float32, (probes, gallery)."""
-        matcher = self.cohort or self.network.matcher
         probes, gallery = self._as_templates(probes), self._as_templates(gallery)
         if probes.shape[1:] != gallery.shape[1:]:
             raise ValueError(_NOT_OURS)
         scores = np.empty((len(probes), len(gallery)), np.float32)
-        block = matcher.block
+        block = self.matcher.block
         for row in tqdm(range(0, len(probes), block), "Matching", unit="block", delay=3):
             for column in range(0, len(gallery), block):
-                part = matcher(probes[row : row + block], gallery[column : column + block])
+                part = self.matcher(probes[row : row + block], gallery[column : column + block])
                 scores[row : row + block, column : column + block] = part.cpu().numpy()
         return scores
 
     def _as_templates(self, given: Tensor | np.ndarray) -> Tensor:
-        if getattr(given, "ndim", 0) != (self.cohort or self.network.matcher).dimensions:
+        if getattr(given, "ndim", 0) != self.matcher.dimensions:
             raise ValueError(_NOT_OURS)
         templates = torch.as_tensor(given, dtype=torch.float32, device=self.device)
         if self.cohort and not self.cohort.made(templates):

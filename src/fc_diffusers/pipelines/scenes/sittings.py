@@ -41,11 +41,6 @@ _HIGHLIGHT_SHARE, _PASSING_SHADING = 0.25, 0.35
 _HIGHEST_EXPOSURE, _HIGHEST_LIGHT = math.log(0.94 + LOG_OFFSET), math.log(1.04 + LOG_OFFSET)
 
 
-def _changed_channels(surface: Surface) -> slice:
-    """Of luminance and the two chromas, those that focus, glints and light change."""
-    return slice(1 if surface.codec.relief.config.version == 1 else 3)
-
-
 @dataclass(frozen=True)
 class Sittings:
     """A row for each image. An identity's first is taken with no change but those that the caller set.
@@ -117,7 +112,7 @@ class Sittings:
         detail, masks = self._framed(planes, size, lifts, phones.distance).split((3, 1), dim=1)
 
         focus = _TURNED_HEAD_SHARE * self.captures[:, PARTS["focus"].start] - 4 * phones.distance
-        changed = _changed_channels(surface)
+        changed = surface.codec.relief.changed_channels
         detail[:, changed] = sharpen(detail[:, changed], (focus.exp() + phones.sharpening)[:, None, None, None])
         images = roll_off(self._lit(surface, rows, detail, lights, phones))
         if mates := self.mates:
@@ -132,7 +127,7 @@ class Sittings:
         if renewed and self.amounts.grain:
             rngs = [derive_rng(self.shots[index].seed, "grain") for index in renewed]
             fresh = min(1, self.amounts.grain * (1 - float(self.capture.lasting.mean())))
-            renew = mirrored if surface.codec.relief.config.version == 1 else quilted
+            renew = quilted if surface.codec.relief.quilts_grain else mirrored
             planes[renewed, :3] += renew(surface, [rows[index] for index in renewed], fresh, rngs)
 
     def _framed(self, planes: Tensor, size: tuple[int, int], lifts: Tensor, distances: Tensor) -> Tensor:
@@ -167,7 +162,7 @@ class Sittings:
         slow += _TURNED_HEAD_SHARE * self.captures[:, PARTS["light"]] @ waves
 
         field = spectrum.to_planes(spectrum.field_waves(appearance)).addcmul_(shine, colour_of(appearance[:, PROFILE]))
-        changed = _changed_channels(surface)
+        changed = surface.codec.relief.changed_channels
         field[:, changed].addcmul_(slow.view_as(shine), surface.shadow_colour(rows)[:, changed])
         above = (field[:, :1] - appearance[:, :1, None, None]).relu_()
         field[:, :1] += headroom * (above / headroom).tanh_() - above

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import cache
 
-import cv2
 import numpy as np
 
 from fc_diffusers.defaults import EDGE2FC_MODEL
 from fc_diffusers.hub.checkpoints import BUNDLED
 from fc_diffusers.hub.provenance import Provenance
-from fc_diffusers.imaging.faults import by_phone
+from fc_diffusers.imaging.faults import blurred, by_phone
 from fc_diffusers.runtime.seeds import derive_rng, derive_seed
 from fc_diffusers.synthesis.stream import ForeheadStream
 from fc_diffusers.training.augment import turn_head
@@ -35,7 +34,7 @@ def _with_faults(images: Sequence[np.ndarray]) -> list[np.ndarray]:
         kind = _KINDS[index % len(_KINDS)]
         seen = image if kind in ("deep", "relaxed") else turn_head(image, rng)
         if kind == "blurred":
-            seen = cv2.GaussianBlur(seen, (0, 0), rng.uniform(1, 2) * len(seen) / 64)
+            seen = blurred(seen, *[rng.uniform(1, 2) / 64] * 2)
         cohort.append(by_phone(seen, rng, 0.7) if kind == "phone" else seen)
     return cohort
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from fc_diffusers.verification.matchers import Matcher
 
-_EPS, _PAIR_TEMPERATURE = 1e-3, 0.03
+_EPS = 1e-3
 
 
 class AdaFace(nn.Module):
@@ -40,12 +40,12 @@ class PairLoss(nn.Module):
 
     views = 2
 
-    def __init__(self, matcher: Matcher) -> None:
+    def __init__(self, matcher: Matcher, temperature: float) -> None:
         super().__init__()
-        self.matcher = matcher
+        self.matcher, self.temperature = matcher, temperature
 
     def forward(self, templates: Tensor, labels: Tensor) -> Tensor:
-        logits = self.matcher(templates[::2], templates[1::2]) / _PAIR_TEMPERATURE
+        logits = self.matcher(templates[::2], templates[1::2]) / self.temperature
         # One threshold serves everybody, so a genuine pair must beat all of the batch's impostors, not only its own.
         impostors = logits.masked_fill(labels[::2, None] == labels[::2], -1e4).logsumexp((0, 1)) - math.log(len(logits))
         return F.softplus(impostors - logits.diagonal()).mean()

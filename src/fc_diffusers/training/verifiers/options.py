@@ -1,5 +1,6 @@
 """`train_verifier`: from what a user asks for to a run."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +13,9 @@ from fc_diffusers.data.people import COVER, Photos
 from fc_diffusers.hub.checkpoints import locate_checkpoint
 from fc_diffusers.runtime.checks import require_choice
 from fc_diffusers.runtime.folders import read_manifest
+from fc_diffusers.runtime.ranks import ranks
 from fc_diffusers.runtime.seeds import derive_seed
+from fc_diffusers.synthesis.generate import generate
 from fc_diffusers.training.runs import refuse_own_output, with_overrides
 from fc_diffusers.training.settings import as_size, require_settings
 from fc_diffusers.training.verifiers.recipes import OWN_RECIPE, RECIPES, VerifierRecipe, preset_of
@@ -20,6 +23,8 @@ from fc_diffusers.training.verifiers.run import VerifierRun
 from fc_diffusers.training.verifiers.splits import VerifierData
 from fc_diffusers.training.verifiers.stages import Stage, StagePlan
 from fc_diffusers.verification.verifier import ForeheadVerifier
+
+logger = logging.getLogger(__name__)
 
 
 def train_verifier(
@@ -52,7 +57,7 @@ def train_verifier(
         real, synthetic: Folders, sets or datasets to train on.
         validation: Other people, who decide the threshold. By default, a fifth of the training people.
         test: Other people again, who are scored once at the end.
-        preset: `robust` (the default), `local`, `spectral`, `quick`, `paper` or `backbone`.
+        preset: `robust` (the default), `pretrain`, `local`, `spectral`, `quick`, `paper` or `backbone`.
         pretrained: A saved verifier to start from: a bundled name, a folder or a Hub id.
         backbone: Any transformers vision model to start from.
         network: Your own module, from images to embeddings (see `ForeheadVerifier.from_network`). It is trained in
@@ -96,6 +101,9 @@ def train_verifier(
             "--max_train_steps 0 only recalibrates a trained verifier: give --pretrained_model_name_or_path"
         )
     data = VerifierData.load(real, synthetic, validation, test, size, start and start.provenance, trains)
+    if recipe.pretraining and not len(data.synthetic):
+        drawn = _draw_people(folder, recipe.pretraining.people)
+        data = VerifierData.load(real, drawn, validation, test, size)
     epochs, examples = num_train_epochs or recipe.epochs, len(data.real) + len(data.synthetic)
     run = VerifierRun(
         recipe,
@@ -107,6 +115,13 @@ def train_verifier(
         is_fine_tuning=pretrained is not None,
     )
     return run.train(folder, data_credit)
+
+
+def _draw_people(folder: Path, people: dict[str, Any]) -> Path:
+    """Beside the run's folder, so that they are neither published with the verifier nor drawn twice."""
+    home = folder.resolve().with_name(f"{folder.resolve().name}-people")
+    logger.warning("notice: the synthetic people to pre-train on go to %s", home)
+    return generate(home, **people, distributed=ranks().num_processes > 1)
 
 
 def _default_preset(folder: Path) -> str:

@@ -7,12 +7,25 @@ import torch
 
 from fc_diffusers.hub.pretrained import load_vision_model, pooled_features
 from fc_diffusers.training.settings import TrainingSettings
+from fc_diffusers.training.verifiers.stages import Adapting
 from fc_diffusers.verification.encoders.backbones import ConvolutionalBackbone
 from fc_diffusers.verification.verifier import ForeheadVerifier
 
 _BACKBONE_STAGES = 3
 _LABEL_KEYS = ("id2label", "label2id", "out_features", "out_indices", "stage_names", "architectures")
 _FINE_TUNING_STEPS, _FINE_TUNING_RATE = 300, 0.3
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """Whom a preset learns from first, and how it goes on to the real people.
+
+    Attributes:
+        people: Arguments of `generate`, for a user who gives no synthetic people.
+    """
+
+    people: dict[str, Any]
+    adapting: Adapting
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,7 @@ class VerifierRecipe:
             photos, as the paper does.
         robust: Also imitate poor cameras, and faults that strangers' photos share.
         cohort: Level the scores against synthetic strangers, and set the threshold for poor and creased pairs too.
+        pretraining: If set, it learns from synthetic people first.
         epochs: If set, the default length of a run, instead of the settings' number of steps.
     """
 
@@ -37,6 +51,7 @@ class VerifierRecipe:
     augments: bool = True
     robust: bool = False
     cohort: bool = False
+    pretraining: Pretraining | None = None
     epochs: int | None = None
 
     def build(self, tone_blind: bool) -> ForeheadVerifier:
@@ -72,7 +87,7 @@ class VerifierRecipe:
     def for_fine_tuning(self) -> VerifierRecipe:
         rate = _FINE_TUNING_RATE * self.settings.learning_rate
         settings = replace(self.settings, max_train_steps=_FINE_TUNING_STEPS, learning_rate=rate)
-        return replace(self, settings=settings, backbone=None, epochs=None)
+        return replace(self, settings=settings, backbone=None, pretraining=None, epochs=None)
 
 
 RECIPES = {
@@ -81,6 +96,27 @@ RECIPES = {
         TrainingSettings(1000, train_batch_size=40, learning_rate=5e-3, lr_warmup_steps=20, adam_weight_decay=1e-4),
         robust=True,
         cohort=True,
+    ),
+    "pretrain": VerifierRecipe(
+        {
+            "kind": "compact",
+            "preprocessing": "bands",
+            "layers": ((16, 5, 2), (32, 3, 2), (64, 3, 2), (96, 3, 1)),
+            "grid": (2, 6),
+            "feature_dim": 256,
+        },
+        TrainingSettings(2600, train_batch_size=64, learning_rate=3e-3, lr_warmup_steps=20),
+        robust=True,
+        pretraining=Pretraining(
+            # Mates that differ more than real ones leave a network fewer short cuts.
+            {
+                "preset": "fitted",
+                "identities": 10_000,
+                "images_per_identity": 2,
+                "capture": {"appearance": 2, "lines": 2, "focus": 2, "highlights": 2, "grain": 1.5, "pose": 0.5},
+            },
+            Adapting(share=1 / 13, enough_people=40),
+        ),
     ),
     "local": VerifierRecipe(
         {"kind": "local"},

@@ -21,7 +21,7 @@ from fc_diffusers.training.verifiers.cohorts import cohort_credits, synthetic_co
 from fc_diffusers.training.verifiers.objective import Student
 from fc_diffusers.training.verifiers.recipes import OWN_RECIPE, RECIPES, VerifierRecipe, preset_of
 from fc_diffusers.training.verifiers.splits import VerifierData
-from fc_diffusers.training.verifiers.stages import Stage, StagePlan
+from fc_diffusers.training.verifiers.stages import Adapting, Stage, StagePlan
 from fc_diffusers.training.verifiers.trainer import StagedTrainer
 from fc_diffusers.verification.controls import verification_report
 from fc_diffusers.verification.protocol import score_people
@@ -60,9 +60,7 @@ class VerifierRun:
         return StagedTrainer(Student(verifier, self.recipe.loss), self.recipe, self.settings, real, synthetic)
 
     def train(self, folder: Path, data_credit: str = "") -> ForeheadVerifier:
-        counts = len(self.data.real.roster), len(self.data.synthetic.roster)
-        stages = self.plan.stages(self.settings.max_train_steps, *counts, self.is_fine_tuning, self.recipe.robust)
-        stages = [replace(stage, places_centres=True) for stage in stages] if self.is_fine_tuning else stages
+        stages = self._stages(folder)
         trainer, data_credit = self.trainer(), lasting_credit(folder, data_credit)
         verifier = trainer.student.verifier
         parent = verifier.config.get("_name_or_path") if self.is_fine_tuning else None
@@ -92,6 +90,15 @@ class VerifierRun:
             )
             save_model(verifier, folder, card)
         return verifier
+
+    def _stages(self, folder: Path) -> list[Stage]:
+        recipe, counts = self.recipe, (len(self.data.real.roster), len(self.data.synthetic.roster))
+        # A robust run that was begun when those pre-trained goes on so.
+        as_begun = Adapting() if (folder / "stages" / "pretrain").is_dir() else None
+        adapting = recipe.pretraining.adapting if recipe.pretraining else as_begun
+        suits_cycles = not (self.is_fine_tuning or recipe.robust)
+        stages = self.plan.stages(self.settings.max_train_steps, *counts, suits_cycles, adapting)
+        return [replace(stage, places_centres=True) for stage in stages] if self.is_fine_tuning else stages
 
     def _describe(self, stages: list[Stage], verifier: ForeheadVerifier) -> dict[str, Any]:
         """What a resumed run must share. A setting that version 0.2 lacked is None while it has its usual value."""

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fc_diffusers.defaults import IDENTITIES_PER_CYCLE, STAGE_PLANS
 from fc_diffusers.runtime.checks import require_at_least, require_choice
 
 # Shares of a run's steps.
-REAL_STAGE_SHARE, _AFTER_CYCLES_SHARE, _AFTER_PRETRAINING_SHARE = 3 / 8, 3 / 16, 1 / 4
+REAL_STAGE_SHARE, _AFTER_CYCLES_SHARE = 3 / 8, 3 / 16
 # Later stages start from a trained model, and take this share of the learning rate.
 _LATER_RATE = 0.5
 # With more synthetic identities than this, a cycle would get only a few steps.
@@ -21,7 +22,7 @@ class Stage:
     """Part of a run. It has its own optimiser and learning-rate schedule, and its own folder to resume from.
 
     Attributes:
-        real: Whether it has the real people. If it has both kinds, each gets half of a batch.
+        real: Whether it has the real people. If it has both kinds, they share each batch.
         synthetic: How many of the synthetic identities it has. None is all.
         rate: Its share of the run's learning rate.
         shuffled: Take synthetic identities in a random order, which is the same in every stage, not in their set's.
@@ -46,12 +47,25 @@ def all_at_once(steps: int) -> list[Stage]:
     return [Stage("all", steps)]
 
 
-def pretrain_then_fine_tune(steps: int) -> list[Stage]:
-    later = max(1, round(_AFTER_PRETRAINING_SHARE * steps))
-    return [
-        Stage("pretrain", steps - later, real=False),
-        Stage("fine-tune", later, synthetic=0, rate=_LATER_RATE, places_centres=True),
-    ]
+class Adapting(NamedTuple):
+    """How a run goes on to the real people, after pre-training.
+
+    Attributes:
+        share: Of the run's steps.
+        enough_people: With fewer than these, the learning rate falls in proportion, or they would be learned by heart.
+    """
+
+    share: float = 1 / 4
+    enough_people: int = 1
+
+
+def pretraining_stage(steps: int, adapting: Adapting) -> Stage:
+    return Stage("pretrain", steps - max(1, round(adapting.share * steps)), real=False)
+
+
+def pretrain_then_fine_tune(steps: int, real: int, adapting: Adapting) -> list[Stage]:
+    first, rate = pretraining_stage(steps, adapting), _LATER_RATE * min(1, real / adapting.enough_people)
+    return [first, Stage("fine-tune", steps - first.steps, synthetic=0, rate=rate, places_centres=True)]
 
 
 def real_stage(steps: int) -> Stage:
@@ -84,8 +98,9 @@ class StagePlan:
     """Which stages a user asked for.
 
     Attributes:
-        choice: One of `STAGE_PLANS`, or your own stages. With both kinds of people, `auto` is pre-training in a
-            robust run. In another, it is the curriculum if that suits: a new network, and few synthetic people.
+        choice: One of `STAGE_PLANS`, or your own stages. With both kinds of people, `auto` is pre-training if the
+            preset has that. Otherwise it is the curriculum where that suits: few synthetic people, for a new network
+            that is not robust.
         in_order: The curriculum adds identities in their set's order, as the paper does for its merged set.
     """
 
@@ -97,8 +112,10 @@ class StagePlan:
     def per_cycle(self) -> int:
         return IDENTITIES_PER_CYCLE if self.identities_per_cycle is None else self.identities_per_cycle
 
-    def stages(self, steps: int, real: int, synthetic: int, is_fine_tuning: bool, is_robust: bool) -> list[Stage]:
-        """For a run of so many steps, with so many people of each kind."""
+    def stages(
+        self, steps: int, real: int, synthetic: int, suits_cycles: bool, adapting: Adapting | None
+    ) -> list[Stage]:
+        """For a run of so many steps, with so many people of each kind. A run that pre-trains has `adapting`."""
         require_at_least(1, identities_per_cycle=self.per_cycle)
         if not isinstance(choice := self.choice, str):
             return _checked(list(choice), real, synthetic)
@@ -110,16 +127,16 @@ class StagePlan:
                 choice = "all-at-once"
             elif self.identities_per_cycle or self.in_order:
                 choice = "curriculum"
-            elif is_robust:
+            elif adapting:
                 choice = "pretrain"
             else:
-                choice = "curriculum" if synthetic <= _MOST_IN_CYCLES and not is_fine_tuning else "all-at-once"
+                choice = "curriculum" if synthetic <= _MOST_IN_CYCLES and suits_cycles else "all-at-once"
         if choice == "all-at-once":
             return _checked(all_at_once(steps), real, synthetic)
         if not (real and synthetic):
             raise ValueError(f"the stages of `{choice}` need both real and synthetic people")
         if choice == "pretrain":
-            return _checked(pretrain_then_fine_tune(steps), real, synthetic)
+            return _checked(pretrain_then_fine_tune(steps, real, adapting or Adapting()), real, synthetic)
         return _checked(curriculum(steps, synthetic, self.per_cycle, self.in_order), real, synthetic)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from fc_diffusers.imaging.preprocessing import CHANNELS
 from fc_diffusers.verification.encoders.backbones import ConvolutionalBackbone, PooledEncoder
 from fc_diffusers.verification.encoders.base import Encoder, OwnEncoder
+from fc_diffusers.verification.encoders.compact import CompactEncoder
 from fc_diffusers.verification.encoders.fhcvs import FHCVSEncoder, paper_backbone
 from fc_diffusers.verification.encoders.local import USUAL_LAYERS, LocalEncoder
 from fc_diffusers.verification.encoders.spectral import SpectralEncoder
@@ -24,6 +25,9 @@ ENCODERS: dict[str, Callable[[Any], Encoder]] = {
     ),
     "spectral": lambda config: SpectralEncoder(
         CHANNELS[config.preprocessing], config.feature_dim, config.height, config.width
+    ),
+    "compact": lambda config: CompactEncoder(
+        CHANNELS[config.preprocessing], config.layers or USUAL_LAYERS, config.grid, config.feature_dim
     ),
     "embedding": _fhcvs,
     "pooled": lambda config: PooledEncoder(config.backbone, config.backbone_width, config.feature_dim),

@@ -2,15 +2,25 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fc_diffusers.verification.matchers import CosineMatcher, Matcher
 
 
 class Encoder(nn.Module):
-    """Maps preprocessed photos, (B, C, H, W), to the templates that its `matcher` compares."""
+    """Maps preprocessed photos, (B, C, H, W), to the templates that its `matcher` compares.
+
+    Attributes:
+        temperature: Training divides scores by this. It is about as far as strangers' scores stray.
+    """
 
     matcher: Matcher = CosineMatcher()
     memory_format = torch.channels_last
+    temperature = 0.03
+
+    def as_templates(self, outputs: Tensor) -> Tensor:
+        """What is kept of `forward`'s outputs. An embedding's length matters only to training."""
+        return F.normalize(outputs)
 
     def feature_maps(self, pixels: Tensor) -> Tensor:
         """The last map that still has places, (B, C, h, w), for the paper's figure."""
