@@ -4,7 +4,11 @@ import sys
 from io import BytesIO
 from pathlib import Path
 
-# The one download, before the network is closed. Workers and child processes find it closed already.
+import face_models
+
+# The two downloads, before the network is closed. Workers and child processes find it closed already.
+if "FC_FACE_MODELS" not in os.environ:
+    os.environ["FC_FACE_MODELS"] = face_models.fetch()
 if "HF_HUB_OFFLINE" not in os.environ:
     fetch = "import huggingface_hub as hub; hub.snapshot_download(%r, allow_patterns=['*.json', '*.safetensors'])"
     subprocess.run([sys.executable, "-c", fetch % "microsoft/resnet-18"], check=True)
@@ -24,6 +28,9 @@ import numpy as np
 import pytest
 from accelerate.state import AcceleratorState, GradientState
 from PIL import Image
+from scipy.ndimage import gaussian_filter
+from scipy.signal.windows import tukey
+from skimage.data import astronaut
 from transformers import ResNetConfig, ResNetModel
 
 from fc_diffusers import CreasePromptPipeline, Edge2FCPipeline
@@ -89,6 +96,31 @@ def photos(write_people, tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_photos(write_people, tmp_path_factory):
     return write_people(tmp_path_factory.mktemp("other-photos"), 6, 3, seed=101)
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    """NASA's public-domain one, which scikit-image holds. It has a fringe, and eyes at (307, 300) and (445, 307)."""
+    return Image.fromarray(astronaut()).crop((100, 0, 350, 280)).resize((750, 840), Image.Resampling.BICUBIC)
+
+
+@pytest.fixture(scope="session")
+def with_forehead(portrait):
+    """That portrait, with a generated forehead in the place of the fringe."""
+
+    def paint(forehead):
+        relief = np.asarray(forehead.convert("L").resize((300, 100), Image.Resampling.BICUBIC), float)
+        pixels, share = np.asarray(portrait, float), np.outer(tukey(100, 0.15), tukey(300, 0.15))[..., None]
+        skin = (relief / gaussian_filter(relief, 8))[..., None] * (205, 170, 145)
+        pixels[166:266, 230:530] += share * (skin - pixels[166:266, 230:530])
+        return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+    return paint
+
+
+@pytest.fixture(scope="session")
+def face(with_forehead, photos):
+    return with_forehead(Image.open(photos / "p100-9" / "0.png"))
 
 
 @pytest.fixture(scope="session")

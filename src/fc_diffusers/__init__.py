@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use: torch and diffusers take seconds, and `--help` or drawing prompts need neither.
 _HOMES = {
@@ -35,6 +35,8 @@ _HOMES = {
     "load_foreheads": "data.foreheads",
     "metric_path": "evaluation.metrics",
     "prepare": "data.prepare",
+    "crop_forehead": "imaging.faces.cropping",
+    "crop_faces": "data.crops",
     "export_set": "data.export",
     "ForeheadStream": "synthesis.stream",
     "evaluate_verifier": "verification.testing",

@@ -1,6 +1,10 @@
 """Defaults that both the pipelines and the command line need. The command line must not import torch to get them."""
 
 EDGE2FC_MODEL, DIFFEDGES_MODEL, VERIFIER_MODEL = "edge2fc-small", "diffedges-small", "verifier-small"
+# It never saw the default generator's people, so its audit of them does not flatter.
+AUDIT_MODEL = "verifier-plain"
+# Names a folder that holds the models that find faces.
+FACE_MODELS_VARIABLE = "FC_FACE_MODELS"
 # The size of the paper's sets.
 IDENTITIES = 247
 # The network and the number of images behind FID and the kernel distance.

@@ -62,7 +62,7 @@ def test_avif_is_read(tmp_path):
 
 
 def test_one_photo_is_one_photo_in_every_form(photos):
-    verifier, picture = ForeheadVerifier.from_pretrained("verifier-small"), Image.open(photos / "p100-0" / "0.png")
+    verifier, picture = ForeheadVerifier.from_pretrained("verifier-plain"), Image.open(photos / "p100-0" / "0.png")
     pixels, grey = np.array(picture), np.array(picture.convert("L"))
     tensor = torch.from_numpy(pixels)
     forms = [np.array(picture.convert("RGBA")), grey[..., None], pixels.astype(np.uint16) * 257, tensor]

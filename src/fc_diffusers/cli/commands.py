@@ -2,8 +2,8 @@
 
 import json
 import os
-import signal
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,24 +22,45 @@ def generate(capture: list[tuple[str, float]], **options: Any) -> None:
         print(f"The set is in {out}; see {out / SHEET_NAME}")
 
 
+def crop(faces: Path, out: Path) -> None:
+    """Crop the forehead from every photo and video of a face in a folder. Run it again to resume."""
+    from fc_diffusers.data.crops import PROBLEMS_NAME, crop_faces
+    from fc_diffusers.data.finding import PREVIEW_NAME
+
+    done = crop_faces(faces, out)
+    if not done.crops:
+        raise ValueError(f"none of the {done.files} files in {faces} gave a crop; {out / PROBLEMS_NAME} says why")
+    print(f"{len(done.crops)} crops from {done.files} files are in {out}; see {out / PREVIEW_NAME}")
+    if done.problems:
+        print(f"{len(done.problems)} of the files had a problem; {out / PROBLEMS_NAME} lists them")
+
+
+def _show_crops(crops: Sequence[tuple[str, Any]], path: Path | None) -> None:
+    if path and crops:
+        from fc_diffusers.imaging.sheets import named_sheet, save_png
+
+        save_png(named_sheet(crops), path)
+
+
 def prepare(photos: Path, out: Path) -> None:
     """Check a folder of photos, extract their edges, and write a dataset and a preview."""
+    from fc_diffusers.data.finding import PREVIEW_NAME
     from fc_diffusers.data.prepare import prepare
-    from fc_diffusers.data.sets import PREVIEW_NAME
     from fc_diffusers.runtime.folders import read_manifest
 
     counts = (read_manifest(prepare(photos, out)) or {})["settings"]
     print(f"{counts['photos']} photos of {counts['identities']} identities are in {out}; see {out / PREVIEW_NAME}")
 
 
-def verify(first: Path, second: Path, model: str, as_json: bool) -> None:
-    """Say whether two forehead crops show the same person. For research only."""
+def verify(first: Path, second: Path, model: str, show_crops: Path | None, as_json: bool) -> None:
+    """Say whether two photos, of faces or of foreheads, show the same person. For research only."""
     from fc_diffusers.imaging.photos import read_photo
 
     photos = read_photo(first), read_photo(second)
     from fc_diffusers.verification.verifier import ForeheadVerifier
 
     verdict = ForeheadVerifier.from_pretrained(model).verify(*photos)
+    _show_crops([*zip((first.name, second.name), verdict.crops, strict=True)], show_crops)
     print(json.dumps(verdict._asdict()) if as_json else verdict)
 
 
@@ -85,7 +106,13 @@ def report(out: Path, files: list[Path], names: list[str] | None, scores: str | 
 
 
 def enrol(
-    gallery: Path, photos: Path | None, where: list[str], remove: list[str], model: str, skip_refused: bool
+    gallery: Path,
+    photos: Path | None,
+    where: list[str],
+    remove: list[str],
+    model: str,
+    skip_refused: bool,
+    show_crops: Path | None,
 ) -> None:
     """Add a folder of people to a gallery file, which is made if it is new; or remove people from it."""
     if not (photos or remove):
@@ -100,14 +127,17 @@ def enrol(
     if photos:
         enrolled.enrol(photos, where, skip_refused)
     print(f"{len(enrolled)} people are in {enrolled.save(gallery)}")
+    _show_crops(enrolled.last_crops, show_crops)
 
 
-def search(gallery: Path, photo: Path, top: int, model: str, as_json: bool) -> None:
+def search(gallery: Path, photo: Path, top: int, model: str, show_crops: Path | None, as_json: bool) -> None:
     """List the enrolled people who are most like a photo. For research only."""
     from fc_diffusers.verification.gallery import Gallery
     from fc_diffusers.verification.verifier import ForeheadVerifier
 
-    found = Gallery.load(gallery, ForeheadVerifier.from_pretrained(model)).search(photo, top)
+    enrolled = Gallery.load(gallery, ForeheadVerifier.from_pretrained(model))
+    found = enrolled.search(photo, top)
+    _show_crops(enrolled.last_crops, show_crops)
     rows = [
         (each.identity, f"{each.similarity:.3f}", {True: "yes", False: "no", None: ""}[each.match]) for each in found
     ]
@@ -170,11 +200,10 @@ def publish(**options: Any) -> None:
 
 def studio(**options: Any) -> None:
     """Draw identities and compare photos in a web page that only this machine can open."""
-    if find_spec("gradio") is None:
-        raise ValueError('the studio needs Gradio: in the checkout, run pip install ".[studio]"')
-    from fc_diffusers.studio.page import serving
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise ValueError('the studio needs FastAPI and uvicorn: in the checkout, run pip install ".[studio]"')
+    from fc_diffusers.studio.server import serving
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed then too
     with serving(**options) as address, suppress(KeyboardInterrupt):
         print(f"The studio is at {address}; Ctrl+C stops it", flush=True)
         while True:

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from fc_diffusers import __version__
 from fc_diffusers.cli import commands
 from fc_diffusers.cli.errors import one_line_errors
 from fc_diffusers.defaults import (
+    AUDIT_MODEL,
     AUDITED_IDENTITIES,
     DIFFEDGES_MODEL,
     DINOV2,
     EDGE2FC_MODEL,
+    FACE_MODELS_VARIABLE,
     IDENTITIES,
     SCORED_IMAGES,
     VERIFIER_MODEL,
@@ -50,6 +53,19 @@ def add_groups(add: Callable[..., Any]) -> None:
         metavar=("NAME", "DIR_OR_CONDITION"),
         help="more test photos that one threshold must serve too, as in: --group creased strangers 'crease_score>=8'",
     )
+
+
+def new_png(text: str) -> Path:
+    path = Path(text).expanduser()
+    if path.suffix.lower() != ".png" or path.exists() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} must be a new .png file, in a folder that exists")
+    return path
+
+
+def add_face_options(add: Callable[..., Any], shows_crops: bool = False) -> None:
+    add("--face-models", metavar="DIR", help="holds the two models that find faces (default: fetch them once)")
+    if shows_crops:
+        add("--show-crops", type=new_png, metavar="FILE", help="save the foreheads that were used, as a PNG")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -101,6 +117,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--compile", action="store_true", help="run the network through torch.compile, which needs a C++ compiler")
     add("--device", help="default: a GPU if there is one")
 
+    add = command(commands.crop)
+    add("faces", type=Path, metavar="FACES", help="photos and videos, in any folders")
+    add("out", type=Path, metavar="OUT", help="a new or empty folder")
+    add_face_options(add)
+
     add = command(commands.prepare)
     add("photos", type=Path, metavar="PHOTOS", help="forehead crops, flat or in a folder for each identity")
     add("out", type=Path, metavar="OUT", help="a new or empty folder")
@@ -108,6 +129,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.verify, prints_json=True)
     add("first", type=Path, metavar="A")
     add("second", type=Path, metavar="B")
+    add_face_options(add, shows_crops=True)
     add(
         "--model",
         default=VERIFIER_MODEL,
@@ -140,12 +162,14 @@ def build_parser() -> argparse.ArgumentParser:
     add("photos", type=Path, nargs="?", metavar="PHOTOS", help="a folder for each identity")
     add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="keep only these rows of metadata.csv")
     add("--skip-refused", action="store_true", help="list the photos that are too poor, and enrol the others")
+    add_face_options(add, shows_crops=True)
     add("--remove", nargs="+", default=[], metavar="IDENTITY")
     add("--model", default=VERIFIER_MODEL, metavar="M", help="default: %(default)s")
 
     add = command(commands.search, prints_json=True)
     add("gallery", type=Path, metavar="GALLERY")
     add("photo", type=Path, metavar="PHOTO")
+    add_face_options(add, shows_crops=True)
     add("--top", type=int, default=5, metavar="N", help="people to list (default: %(default)s)")
     add("--model", default=VERIFIER_MODEL, metavar="M", help="the one that made the gallery (default: %(default)s)")
 
@@ -158,7 +182,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--real", type=Path, nargs="+", required=True, metavar="PHOTOS", help="real people, to compare with")
     add("--training", type=Path, nargs="+", default=[], metavar="PHOTOS", help="the generator's, to measure privacy")
     add("--where", action="append", default=[], metavar="COLUMN=VALUE", help="for realism, keep only these real photos")
-    add("--verifier", default=VERIFIER_MODEL, metavar="M", help="for the audit (default: %(default)s)")
+    add("--verifier", default=AUDIT_MODEL, metavar="M", help="for the audit (default: %(default)s)")
     add("--max-identities", type=int, default=AUDITED_IDENTITIES, metavar="N", help="to audit (default: %(default)s)")
     add("--plot", type=Path, metavar="FILE", help="also save the audit's plots, as PNG, PDF or SVG")
     add("--model-card", type=Path, metavar="DIR", help="the set's generator, whose card gets the results too")
@@ -213,6 +237,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.studio)
     add("--model", default=EDGE2FC_MODEL, metavar="M", help="Edge2FC (default: %(default)s)")
     add("--verifier", default=VERIFIER_MODEL, metavar="M", help="default: %(default)s")
+    add_face_options(add)
     add("--port", type=int, help="default: 7860, or the next that is free")
     return parser
 
@@ -223,4 +248,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Importing torch and diffusers makes a million lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
     keep_freed_memory()
+    if face_models := options.pop("face_models", None):
+        os.environ[FACE_MODELS_VARIABLE] = face_models
     options.pop("run")(**options)

@@ -48,9 +48,10 @@ def format_test(results: dict[str, Any]) -> str:
 
 
 def format_quality(quality: dict[str, Any]) -> str:
+    fid = "too few real photos" if quality["fid"] is None else f"{quality['fid']:8.1f}"
     basis = f"{quality['network']}, {quality['scored_images']} images against {quality['real_images']} real ones"
     lines = [
-        f"FID              {quality['fid']:8.1f}  ({basis})",
+        f"FID              {fid}  ({basis})",
         f"Kernel distance  {quality['kernel_distance']:8.4g}  (the same)",
     ]
     if quality["ssim"] is None:

@@ -9,6 +9,7 @@ import datasets
 import pyarrow as pa
 from tqdm import tqdm
 
+from fc_diffusers.data.clips import CLIP_COLUMN, clip_of
 from fc_diffusers.data.finding import as_text, find_photos
 from fc_diffusers.data.layouts import identities_by_place
 from fc_diffusers.data.metadata import read_metadata
@@ -57,6 +58,9 @@ def read_folder(folder: Path, without: Collection[str] = ()) -> datasets.Dataset
     columns = ({} if "identity" in metadata else identities_by_place(folder, names)) | {"file_name": names} | metadata
     # macOS stores accents apart from their letters, which would make one name two people.
     columns["identity"] = [unicodedata.normalize("NFC", name) for name in columns["identity"]]
+    if any(clips := [*map(clip_of, names)]):
+        given = columns.get(CLIP_COLUMN, clips)
+        columns[CLIP_COLUMN] = [own or found for own, found in zip(given, clips, strict=True)]
     files = [folder / photo for photo in photos]
     columns.setdefault("flag", _screen(files, names))
     features = datasets.Features(image=PhotoColumn(), **{name: datasets.Value("string") for name in columns})
@@ -72,6 +76,8 @@ def _screen(files: Sequence[Path], names: Sequence[str]) -> list[str]:
         logger.warning("notice: %s", as_text(line))
     if len(flagged) > _FLAGS_TOLD:
         logger.warning("notice: %d more photos are flagged; `prepare` shows them", len(flagged) - _FLAGS_TOLD)
+    if 2 * len(flagged) > len(files):
+        logger.warning("notice: if these are whole faces, make crops of them first, with `fc-diffusers crop`")
     return flags
 
 

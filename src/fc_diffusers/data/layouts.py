@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from fc_diffusers.data.clips import clip_of
+
 _SPLITS = {
     "train": "train(ing)?",
     "test": "test(ing)?",
@@ -26,7 +28,7 @@ def identities_by_place(folder: Path, names: Sequence[str]) -> dict[str, list[st
     photos = [PurePosixPath(name) for name in names]
     loose = [photo for photo in photos if len(photo.parts) == 1]
     if len(loose) == len(photos):
-        return {"identity": [photo.stem for photo in photos]}
+        return {"identity": [PurePosixPath(clip_of(photo.name) or photo).stem for photo in photos]}
     if loose:
         raise ValueError(f"{folder / loose[0]} is in no identity's folder, and the other photos are: move it")
     tops = [photo.parts[0] for photo in photos]

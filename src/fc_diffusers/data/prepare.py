@@ -14,11 +14,11 @@ from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from fc_diffusers.creases.edges import extract_crease_map, extract_edges
+from fc_diffusers.data.finding import PREVIEW_NAME
 from fc_diffusers.data.foreheads import load_foreheads
 from fc_diffusers.data.photo_column import decode_cell, portable_bytes
 from fc_diffusers.data.sets import (
     PREPARED,
-    PREVIEW_NAME,
     finish_set,
     is_finished,
     write_set,

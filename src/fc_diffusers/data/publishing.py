@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+from fc_diffusers.data.finding import PREVIEW_NAME
 from fc_diffusers.data.findings import Findings
 from fc_diffusers.data.sets import (
     AUDIT_NAME,
     AUDIT_PLOT_NAME,
     PREPARED,
-    PREVIEW_NAME,
     SHARD_NAME,
     SHEET_NAME,
     finished_shards,

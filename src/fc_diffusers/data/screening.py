@@ -9,9 +9,7 @@ import numpy as np
 from PIL import Image
 
 from fc_diffusers.imaging.photos import read_photo
-from fc_diffusers.imaging.quality import judge_photo
-
-_NARROWEST = 1.4
+from fc_diffusers.imaging.quality import CROP_ASPECT, judge_photo
 
 
 class Glance(NamedTuple):
@@ -40,7 +38,7 @@ def flag_photos(glances: Sequence[Glance], names: Sequence[str]) -> list[str]:
             flags.append("partly transparent: what lies under it is read")
         elif glance.fault:
             flags.append(glance.fault.partition(":")[0])
-        elif glance.aspect < _NARROWEST or not 2 / 3 < glance.aspect / usual < 3 / 2:
+        elif glance.aspect < CROP_ASPECT or not 2 / 3 < glance.aspect / usual < 3 / 2:
             flags.append(f"{glance.aspect:.1f} times as wide as high: not a forehead crop?")
         else:
             flags.append("")

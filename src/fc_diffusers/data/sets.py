@@ -21,7 +21,7 @@ from fc_diffusers.runtime.folders import (
 )
 
 GENERATED, PREPARED, EXPORTED = "generated set", "prepared set", "exported set"
-SHEET_NAME, PREVIEW_NAME, AUDIT_NAME, AUDIT_PLOT_NAME = "contact_sheet.png", "preview.png", "audit.json", "audit.png"
+SHEET_NAME, AUDIT_NAME, AUDIT_PLOT_NAME = "contact_sheet.png", "audit.json", "audit.png"
 # Hidden, or `datasets` would take it for the whole training split of an image folder.
 EXPORTED_PROVENANCE_NAME = f".{PROVENANCE_NAME}"
 # On the Hub, and so in a copy from there, a large set's shards are in numbered folders.

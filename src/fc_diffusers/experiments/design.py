@@ -209,7 +209,7 @@ class Experiment:
         if not self.scaling:
             cycled = (Row(key, key, True) for key in _PAPER_SETS)
             return [real, Row("sa-permuteaug-at-once", "sa-permuteaug", False), *cycled]
-        counts = sorted({math.ceil(self.identities / divisor) for divisor in _DIVISORS})
+        counts = sorted({max(2, math.ceil(self.identities / divisor)) for divisor in _DIVISORS})
         scaled = (Row(f"{SCALED_SET}-{count}", SCALED_SET, False, count) for count in counts)
         short = [Row("real-short", None, False, is_short=True)] if self.pretraining else []
         return [real, *short, Row(BASELINE_SET, BASELINE_SET, False), *scaled]

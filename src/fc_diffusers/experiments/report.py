@@ -1,17 +1,14 @@
 """An experiment's results: JSON, and one HTML file that needs no other."""
 
-import base64
 import json
 import re
 from collections import defaultdict
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
-from PIL import Image
 from tqdm import tqdm
 
 from fc_diffusers import __version__
@@ -20,6 +17,7 @@ from fc_diffusers.data.sets import finished_shards
 from fc_diffusers.experiments import figures
 from fc_diffusers.experiments.design import BASELINE_SET, Experiment, Row
 from fc_diffusers.imaging.figures import save_in_all_formats
+from fc_diffusers.imaging.sheets import data_uri
 from fc_diffusers.runtime.devices import best_device
 from fc_diffusers.runtime.folders import write_atomically
 from fc_diffusers.synthesis.generate import sheet_of
@@ -81,15 +79,6 @@ def _scaling(design: Experiment, comparison: Comparison) -> Figure:
     return figures.scaling_plot(panels)
 
 
-def _data_uri(picture: Image.Image | Figure) -> str:
-    content = BytesIO()
-    if isinstance(picture, Figure):
-        picture.savefig(content, format="png")
-    else:
-        picture.save(content, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
 def _standing_alone(title: str) -> str:
     """A spreadsheet takes a leading plus for a formula."""
     return re.sub(r"^\+", "Real +", title)
@@ -145,7 +134,7 @@ def write_report(design: Experiment) -> Path:
     environment = Environment(
         loader=PackageLoader("fc_diffusers.experiments"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["data_uri"] = _data_uri
+    environment.filters["data_uri"] = data_uri
     page = environment.get_template("report.html").render(
         **results,
         version=__version__,

@@ -78,7 +78,7 @@ def list_stages(design: Experiment) -> list[Stage]:
         for row in design.rows:
             needs, steps = [f"set {row.synthetic}"] if row.synthetic else [], design.steps_of(row)
             if start := _shared_start(design, row, seed):
-                name = f"start {start.folder.parent.name}"
+                name = start.folder.parent.name.replace("-", " ", 1)
                 if all(stage.name != name for stage in stages):
                     run, seconds = partial(_train_start, design, row, seed), step_seconds * start.stage.steps
                     add(name, start.folder / WEIGHTS_NAME, run, seconds, *(() if start.stage.real else needs))

@@ -1,14 +1,18 @@
 """Grids of images, for people to look at."""
 
+import base64
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fc_diffusers.runtime.folders import open_atomically
 
 _GAP = 2
+_NAMED_TILE, _NAME_HEIGHT, _PER_ROW = (288, 96), 16, 4
 
 
 def contact_sheet(rows: Sequence[Sequence[Image.Image | np.ndarray]]) -> Image.Image:
@@ -23,9 +27,30 @@ def contact_sheet(rows: Sequence[Sequence[Image.Image | np.ndarray]]) -> Image.I
     return sheet
 
 
+def named_sheet(photos: Sequence[tuple[str, Image.Image | np.ndarray]]) -> Image.Image:
+    """Crops, unstretched, each under the end of its name."""
+    tiles = []
+    for name, photo in photos:
+        picture = Image.fromarray(photo) if isinstance(photo, np.ndarray) else photo
+        tile = ImageOps.expand(ImageOps.pad(picture.convert("RGB"), _NAMED_TILE), (0, _NAME_HEIGHT, 0, 0))
+        tile.paste(text_tile([name[-44:]], "dimgray", (_NAMED_TILE[0], _NAME_HEIGHT)))
+        tiles.append(tile)
+    return contact_sheet([tiles[start : start + _PER_ROW] for start in range(0, len(tiles), _PER_ROW)])
+
+
 def save_png(image: Image.Image, path: Path) -> None:
     with open_atomically(path) as file:
         image.save(file, "PNG")
+
+
+def data_uri(picture: Any) -> str:
+    """A PIL image or a matplotlib figure, for a web page to hold."""
+    content = BytesIO()
+    if isinstance(picture, Image.Image):
+        picture.save(content, "PNG")
+    else:
+        picture.savefig(content, format="png")
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def text_tile(lines: Sequence[str], colour: str, size: tuple[int, int] = (192, 64), font_size: int = 10) -> Image.Image:

@@ -16,11 +16,18 @@ from fc_diffusers.data.people import People, Photos
 from fc_diffusers.imaging.photos import Photo, as_batch
 from fc_diffusers.runtime.checks import require_at_least, require_readable_version
 from fc_diffusers.runtime.folders import open_atomically
-from fc_diffusers.verification.verdicts import Flaws, decide, inspect, level_of_chance
+from fc_diffusers.verification.inspection import Flaws, inspect
+from fc_diffusers.verification.verdicts import decide, level_of_chance
 from fc_diffusers.verification.verifier import ForeheadVerifier
 
 FORMAT_VERSION = 1
-_KIND = "forehead gallery"
+_KIND, _MOST_SHOWN = "forehead gallery", 96
+# By fingerprint: where to find weights that were once bundled under another's name.
+_EARLIER_WEIGHTS = {
+    "fc92a2a33f095105": "which is now called verifier-plain",
+    "f417215f38fd15eb": "which is in the project's history: run `git worktree add earlier 4aca5d6`, and name "
+    "earlier/src/fc_diffusers/checkpoints/verifier-synthetic",
+}
 logger = logging.getLogger(__name__)
 
 
@@ -46,15 +53,19 @@ class _Entry(NamedTuple):
 class Gallery:
     """The templates of enrolled photos. They are biometric data, though the photos themselves are not kept.
 
+    Attributes:
+        last_crops: The foreheads that the last call used, with their names; of many, the first 96. They are not saved.
+
     Example:
         >>> gallery = Gallery(ForeheadVerifier.from_pretrained("verifier-small")).enrol("photos")
         >>> gallery.search("first.png", top=1)
-        [Candidate(identity='007', similarity=0.62, match=True)]
+        [Candidate(identity='007', similarity=0.21, match=True)]
     """
 
     def __init__(self, verifier: ForeheadVerifier) -> None:
         self.verifier, self._fingerprint = verifier, verifier.fingerprint
         self._entries: list[_Entry] = []
+        self.last_crops: list[tuple[str, np.ndarray]] = []
 
     @property
     def identities(self) -> list[str]:
@@ -85,18 +96,20 @@ class Gallery:
 
     def _add(self, photos: Iterable[tuple[str, Photo, str]], skip_refused: bool = False) -> Self:
         self._require_same_weights()
-        found = []
+        found, self.last_crops = [], []
 
         def inspected() -> Iterator[np.ndarray]:
             for identity, photo, name in photos:
                 try:
-                    skin, flaws = inspect(photo, name)
+                    skin, flaws, _ = inspect(photo, name)
                 except ValueError as error:
                     if not skip_refused:
                         raise
                     logger.warning("notice: not enrolled: %s", error)
                 else:
                     found.append((identity, flaws))
+                    if len(found) <= _MOST_SHOWN:
+                        self.last_crops.append((name, skin))
                     yield skin
 
         templates = self.verifier.encode(inspected()).cpu()
@@ -121,7 +134,8 @@ class Gallery:
         self._require_same_weights()
         if not self._entries:
             raise ValueError("nobody is in the gallery yet")
-        skin, flaws = inspect(photo, "the photo")
+        skin, flaws, _ = inspect(photo, "the photo")
+        self.last_crops = [("the photo", skin)]
         upright, *flipped = self.verifier.encode_flips([skin])
         scores, config = self.verifier.match(upright, self._templates())[0], self.verifier.config
         best: dict[str, Candidate] = {}
@@ -168,9 +182,10 @@ class Gallery:
         path, gallery = Path(path).expanduser(), cls(verifier)
         header = _read_header(path)
         if header["fingerprint"] != gallery._fingerprint:
+            earlier = _EARLIER_WEIGHTS.get(header["fingerprint"])
             raise ValueError(
                 f"{path} was made by {header['verifier']} ({header['fingerprint']}), and this verifier is another "
-                f"({gallery._fingerprint}): use that one, or enrol the photos again"
+                f"({gallery._fingerprint}): use that one, {f'{earlier}; ' if earlier else ''}or enrol the photos again"
             )
         templates = load(path.read_bytes())["templates"]
         if _digest(templates, header["entries"]) != header["sha256"]:

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from fc_diffusers.data.clips import CLIP_COLUMN
 from fc_diffusers.data.people import People
 from fc_diffusers.verification.pairs import ScoredPairs
 
 SKIN_TONE = "skin tone"
 _MOST_VALUES = 12
-_NOT_TRAITS = ("identity", "file_name", "original_file_name", "role", "flag", "sample")
+_NOT_TRAITS = ("identity", "file_name", "original_file_name", "role", "flag", "sample", CLIP_COLUMN)
 
 
 def _in_thirds(values: pd.Series, names: Sequence[str] = ("", "", "")) -> pd.Series:

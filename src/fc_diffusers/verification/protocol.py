@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from fc_diffusers.data.clips import CLIP_COLUMN
 from fc_diffusers.data.people import People
 from fc_diffusers.imaging.pixels import LOG_OFFSET, OPPONENTS
 from fc_diffusers.imaging.signatures import find_originals
@@ -16,17 +17,25 @@ type Matcher = Callable[[Sequence[np.ndarray], Sequence[np.ndarray]], np.ndarray
 logger = logging.getLogger(__name__)
 
 
+def _sittings(people: People) -> np.ndarray:
+    """A number for each photo, which only the frames of one person's one clip share."""
+    clips = people.column(CLIP_COLUMN)
+    shared = np.unique(clips, return_inverse=True)[1] * len(people) + people.labels
+    return np.where(clips == "", -1 - np.arange(len(people)), shared)
+
+
 def _sides(people: People) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Indices of the probes and of the gallery, and which pairs of them count."""
+    sittings = _sittings(people)
     if (people.roles == "").all():
         everyone = np.arange(len(people))
-        return everyone, everyone, everyone[:, None] < everyone
+        return everyone, everyone, (everyone[:, None] < everyone) & (sittings[:, None] != sittings)
     if (unknown := ~np.isin(people.roles, ("probe", "gallery"))).any():
         raise ValueError(
             f"{people.names[unknown][0]} has the role {str(people.roles[unknown][0])!r}, not gallery or probe"
         )
     probes, gallery = np.flatnonzero(people.roles == "probe"), np.flatnonzero(people.roles == "gallery")
-    return probes, gallery, np.ones((len(probes), len(gallery)), bool)
+    return probes, gallery, sittings[probes, None] != sittings[gallery]
 
 
 def distinct_rows(people: People) -> np.ndarray:
@@ -41,9 +50,11 @@ def distinct_rows(people: People) -> np.ndarray:
 def people_with_mates(people: People) -> list[str]:
     """Those who give a genuine pair."""
     people = people.select(distinct_rows(people))
-    if (people.roles == "").all():
-        return np.unique(people.identities[~people.is_first]).tolist()
-    return np.intersect1d(*(people.identities[people.roles == role] for role in ("probe", "gallery"))).tolist()
+    sittings = _sittings(people)
+    mated = np.unique(people.identities[sittings != sittings[people.first_of]])
+    for role in ("probe", "gallery") if (people.roles != "").any() else ():
+        mated = np.intersect1d(mated, people.identities[people.roles == role])
+    return mated.tolist()
 
 
 def require_pairs(people: People, what: object, needs_mates: bool = True) -> None:
@@ -60,7 +71,7 @@ def require_pairs(people: People, what: object, needs_mates: bool = True) -> Non
     if needs_mates and not people_with_mates(people):
         raise ValueError(
             f"{what} has no genuine pairs: no identity has two different photos (one probe and one gallery, with "
-            "roles). It should hold a folder for each person"
+            "roles), and frames of one clip do not count. It should hold a folder for each person"
         )
     if (copies := np.flatnonzero(originals != np.arange(len(people)))).size:
         pair = people.names[copies[0]], people.names[originals[copies[0]]]
@@ -70,7 +81,8 @@ def require_pairs(people: People, what: object, needs_mates: bool = True) -> Non
 def score_people(matcher: Matcher, people: People) -> ScoredPairs:
     """Every probe against every gallery photo. Without roles, every pair of different photos, once.
 
-    A copy of a photo is left out: it would be a genuine pair that no verifier can miss.
+    A copy of a photo is left out: it would be a genuine pair that no verifier can miss. So are pairs of frames of one
+    clip, which share their light, their pose and their moment.
     """
     distinct = distinct_rows(people)
     *sides, counted = _sides(people.select(distinct))

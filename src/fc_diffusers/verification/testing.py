@@ -45,7 +45,7 @@ def evaluate_verifier(
 
     Example:
         >>> evaluate_verifier("verifier-small", "photos/test")["eer_percent"]
-        2.06
+        2.67
     """
     is_loaded = isinstance(model, ForeheadVerifier)
     verifier: Any = model if is_loaded else ForeheadVerifier.from_pretrained(model).to(best_device())

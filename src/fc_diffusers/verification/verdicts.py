@@ -8,20 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fc_diffusers.imaging.borders import trim_borders
-from fc_diffusers.imaging.photos import Photo, as_pixels
-from fc_diffusers.imaging.quality import judge_photo
+from fc_diffusers.verification.inspection import Flaws
 
 # For a verifier that has no `chance_margin`, as a share of its threshold: what the bundled local ones need.
 _USUAL_MARGIN = 0.22
 
 
-class Verdict(NamedTuple):
+class _Outcome(NamedTuple):
     match: bool
     similarity: float
     threshold: float
     threshold_fmr_percent: float
     notices: list[str]
+
+
+class Verdict(_Outcome):
+    """What `verify` found. Beside its fields, it has `crops`: the two foreheads as they were compared."""
+
+    crops: tuple[np.ndarray, ...] = ()
 
     def __bool__(self) -> bool:
         """As a tuple it would be true for strangers too."""
@@ -33,23 +37,6 @@ class Verdict(NamedTuple):
             f"threshold {self.threshold:.3f} (FMR {self.threshold_fmr_percent:.3g}% on validation people)"
         )
         return "; ".join([verdict, *self.notices])
-
-
-class Flaws(NamedTuple):
-    """See `Quality`."""
-
-    is_poor: bool
-    is_noisy: bool
-    had_border: bool
-
-
-def inspect(photo: Photo, what: str) -> tuple[np.ndarray, Flaws]:
-    """The photo without its border. One that no verdict can rest on raises `ValueError`, which calls it `what`."""
-    pixels = as_pixels(photo)
-    quality = judge_photo(skin := trim_borders(pixels))
-    if quality.fault:
-        raise ValueError(f"{what} {quality.fault}")
-    return skin, Flaws(quality.is_poor, quality.is_noisy, skin is not pixels)
 
 
 def level_of_chance(decoys: np.ndarray) -> np.ndarray:

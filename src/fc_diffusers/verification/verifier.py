@@ -27,8 +27,9 @@ from fc_diffusers.verification.cohort import Cohort
 from fc_diffusers.verification.encoders import ENCODERS
 from fc_diffusers.verification.encoders.base import OwnEncoder
 from fc_diffusers.verification.encoders.local import Layers
+from fc_diffusers.verification.inspection import inspect
 from fc_diffusers.verification.matchers import Matcher
-from fc_diffusers.verification.verdicts import Verdict, decide, inspect, level_of_chance, require_threshold
+from fc_diffusers.verification.verdicts import Verdict, decide, level_of_chance, require_threshold
 
 FORMAT_VERSION = 2
 _ENCODE_BATCH, _BLANK_LEVELS = 32, 2
@@ -231,26 +232,30 @@ class ForeheadVerifier(HubMixin, ModelMixin, ConfigMixin):
 
     def encode_flips(self, photos: Iterable[Photo]) -> list[Tensor]:
         """Four batches of templates: of the photos, and of their three flips."""
-        views = zip(*(with_flips(self.standardize(photo)[None])[:, 0] for photo in photos), strict=True)
-        return [*map(self._encode, views)]
+        views = (view for photo in photos for view in with_flips(self.standardize(photo)[None])[:, 0])
+        return [*self._encode(views).unflatten(0, (-1, 4)).unbind(1)]
 
     def scores_and_chance(self, photos: Iterable[Photo]) -> tuple[np.ndarray, np.ndarray]:
         """For every pair of these photos, their similarity, and what strangers' photos of their kind would score."""
-        upright, *flipped = self.encode_flips(photos)
-        decoys = np.stack([self.match(upright, templates) for templates in flipped])
-        return self.match(upright, upright), level_of_chance((decoys + decoys.mT) / 2)
+        views = self.encode_flips(photos)
+        scores = np.stack(np.hsplit(self.match(views[0], torch.cat(views)), len(views)))
+        return scores[0], level_of_chance((scores[1:] + scores[1:].mT) / 2)
 
     def verify(self, first: Photo, second: Photo) -> Verdict:
-        """Whether two photos show one person. Borders are trimmed first.
+        """Whether two photos show one person. A whole face is cropped first, and a crop's borders are trimmed.
 
         Two poor photos must pass the calibrated threshold, and also what strangers' photos of their kind would score.
 
         Raises:
-            ValueError: A photo is no forehead crop, or holds too little skin detail. The message says what to do.
+            ValueError: A photo shows no usable forehead, or holds too little skin detail. The message says what to do.
         """
         require_threshold(self.config)
-        (one, its_flaws), (other, other_flaws) = inspect(first, "the first photo"), inspect(second, "the second photo")
-        if share_a_mark(one, other):
+        one, other = inspect(first, "the first photo"), inspect(second, "the second photo")
+        if share_a_mark(one.skin, other.skin):
             raise ValueError("both photos carry the same mark, such as a watermark or a date: use photos without it")
-        similarity, chance = (float(each[0, 1]) for each in self.scores_and_chance([one, other]))
-        return decide(self.config, similarity, chance, its_flaws, other_flaws)
+        similarity, chance = (float(each[0, 1]) for each in self.scores_and_chance([one.skin, other.skin]))
+        verdict = decide(self.config, similarity, chance, one.flaws, other.flaws)
+        verdict.crops = one.skin, other.skin
+        faces = (which for which, each in (("first", one), ("second", other)) if each.was_face)
+        verdict.notices.extend(f"the {which} photo's forehead was cropped from its face" for which in faces)
+        return verdict

@@ -1,0 +1,1 @@
+"""Finding the forehead in a photo of a face. Nothing here imports torch."""
