@@ -61,6 +61,18 @@ class PromptFormat:
         return (pixels - self.to_pixels(np.zeros(2))) / self.pixels_per_unit
 
 
+def fold_path(crease: Crease, count: int, prompt_format: PromptFormat) -> np.ndarray:
+    """`count` places, in grid units, along where the crease is drawn: its curve, and if graded, its wander."""
+    path = crease.trace(count)
+    if prompt_format.kind == "graded":
+        path[:, 1] += _stretch(len(crease.wander), count).dot(crease.wander)
+    return path
+
+
+def fold_depths(crease: Crease, count: int) -> np.ndarray:
+    return _fade(len(crease.depths), count, crease.fade).dot(crease.depths)
+
+
 def draw_creases(creases: Sequence[Crease], prompt_format: PromptFormat) -> np.ndarray:
     """A uint8 image of shape (height, width), creases bright on black."""
     graded, scale = prompt_format.kind == "graded", prompt_format.pixels_per_unit.tolist()
@@ -69,10 +81,8 @@ def draw_creases(creases: Sequence[Crease], prompt_format: PromptFormat) -> np.n
         # About a point for each pixel; rounded up, so that few counts occur and their tables are reused.
         steps = [math.hypot((b[0] - a[0]) * scale[0], (b[1] - a[1]) * scale[1]) for a, b in pairwise(crease.points)]
         count = 16 * (min(int(sum(steps)), _MOST_POINTS) // 16 + 1)
-        paths.append(crease.trace(count))
-        if graded:
-            paths[-1][:, 1] += _stretch(len(crease.wander), count).dot(crease.wander)
-        depths.append(_fade(len(crease.depths), count, crease.fade).dot(crease.depths) if graded else _full(count))
+        paths.append(fold_path(crease, count, prompt_format))
+        depths.append(fold_depths(crease, count) if graded else _full(count))
     # NumPy is several times quicker along rows than along pairs.
     places = prompt_format.to_pixels(np.asfortranarray(np.concatenate(paths))).T
     moves = places[:, 1:] - places[:, :-1]

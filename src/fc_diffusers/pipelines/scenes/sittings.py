@@ -41,6 +41,11 @@ _HIGHLIGHT_SHARE, _PASSING_SHADING = 0.25, 0.35
 _HIGHEST_EXPOSURE, _HIGHEST_LIGHT = math.log(0.94 + LOG_OFFSET), math.log(1.04 + LOG_OFFSET)
 
 
+def skin_lifted(rows: Any, lifts: Any) -> Any:
+    """From how far below a photo's rows their skin has come, if brows are `lifts` higher. Rows run from −1 to 1."""
+    return (_LIFT / 2) * lifts * (1.5 + rows)
+
+
 @dataclass(frozen=True)
 class Sittings:
     """A row for each image. An identity's first is taken with no change but those that the caller set.
@@ -133,7 +138,7 @@ class Sittings:
     def _framed(self, planes: Tensor, size: tuple[int, int], lifts: Tensor, distances: Tensor) -> Tensor:
         """The part of each canvas that its photo shows. One that would look past the canvas comes nearer instead."""
         grid = posed(self.captures, *size) * distances.exp()[:, None, None, None]
-        grid[:, 1] += (_LIFT / 2) * lifts[:, None, None] * (1.5 + grid[:, 1])
+        grid[:, 1] += skin_lifted(grid[:, 1], lifts[:, None, None])
         shares = [(frame - 1) / (whole - 1) for frame, whole in zip(size[::-1], planes.shape[:1:-1], strict=True)]
         grid *= grid.new_tensor(shares)[:, None, None]
         return warp(planes, grid / grid.abs().amax((1, 2, 3), keepdim=True).clamp(min=1))
