@@ -18,7 +18,7 @@ from fc_diffusers.imaging.signatures import signatures
 
 @pytest.fixture(scope="module")
 def audit(photos, other_photos, as_people):
-    verifier = ForeheadVerifier.from_pretrained("verifier-small")
+    verifier = ForeheadVerifier.from_pretrained("verifier-plain")
 
     def run(images, identities):
         rows = as_people(images, identities)

@@ -6,7 +6,8 @@ from skimage.metrics import structural_similarity
 from sklearn.metrics.pairwise import polynomial_kernel
 from transformers import ResNetConfig, ResNetModel, ViTConfig, ViTForImageClassification
 
-from fc_diffusers import evaluate_set, load_foreheads, metric_path, verification_metrics
+from fc_diffusers import evaluate_set, generate, load_foreheads, metric_path, verification_metrics
+from fc_diffusers.cli.tables import format_quality
 from fc_diffusers.evaluation.features import extract_features
 from fc_diffusers.evaluation.mates import mate_measures, ssim
 from fc_diffusers.evaluation.realism import frechet_distance, kernel_distance
@@ -65,7 +66,14 @@ def test_the_verification_metric_takes_arrays_or_batches():
 
 def test_too_few_images_for_fid_are_named(photos, other_photos):
     with pytest.raises(ValueError, match=f"too few images for FID.*{other_photos.name} has 18"):
-        evaluate_set(photos, other_photos)
+        evaluate_set(other_photos, photos)
+
+
+def test_a_small_lab_gets_its_audit_without_a_fid(other_photos, tiny_network, tmp_path):
+    results = evaluate_set(generate(tmp_path, 10, 4), other_photos, network=str(tiny_network))
+    assert (results["fid"], results["real_images"]) == (None, 18)
+    assert "too few real photos" in format_quality(results)
+    assert "identities had kernel distance" in (tmp_path / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("kind", ["vit", "half"])

@@ -10,7 +10,7 @@ import numpy as np
 from fc_diffusers.data.findings import Findings
 from fc_diffusers.data.people import People, Photos, rows_by_identity
 from fc_diffusers.data.sets import is_generated
-from fc_diffusers.defaults import AUDITED_IDENTITIES, DINOV2, SCORED_IMAGES, VERIFIER_MODEL
+from fc_diffusers.defaults import AUDIT_MODEL, AUDITED_IDENTITIES, DINOV2, SCORED_IMAGES
 from fc_diffusers.evaluation.audit import audit_identities
 from fc_diffusers.evaluation.audit_report import attach_to_set, audit_plot, write_on_card
 from fc_diffusers.evaluation.features import USUAL_SIZE, extract_features
@@ -47,7 +47,7 @@ def set_quality(
         "size": list(size),
         "scored_images": len(features),
         "real_images": len(real_features),
-        "fid": frechet_distance(features, real_features),
+        "fid": frechet_distance(features, real_features) if len(real_features) >= MIN_FID_IMAGES else None,
         "kernel_distance": kernel_distance(features, real_features),
         **mate_measures(mates),
     }
@@ -60,7 +60,7 @@ def evaluate_set(
     where: Sequence[str] = (),
     network: str = DINOV2,
     max_images: int = SCORED_IMAGES,
-    verifier: str | Path = VERIFIER_MODEL,
+    verifier: str | Path = AUDIT_MODEL,
     max_identities: int = AUDITED_IDENTITIES,
     plot: str | Path | None = None,
     model_card: str | Path | None = None,
@@ -75,7 +75,7 @@ def evaluate_set(
     foreheads, real_people, training_people = People.load(folder), People.load(real), People.load(training)
     folder, references = Path(folder).expanduser(), real_people.where(where)
     require_enough_for_fid(len(foreheads), folder)
-    require_enough_for_fid(len(references), " with ".join(map(str, real)) if isinstance(real, list | tuple) else real)
+    require_at_least(2, real_photos=len(references))
     if len(foreheads.roster) < 2:
         raise ValueError(f"{folder} has only one identity, and the audit needs at least two")
     if model_card is not None:
