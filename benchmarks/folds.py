@@ -17,7 +17,7 @@ from fc_diffusers import (
     verification_metrics,
 )
 from fc_diffusers.data.people import People
-from fc_diffusers.defaults import EDGE2FC_MODEL, VERIFIER_MODEL
+from fc_diffusers.defaults import AUDIT_MODEL, EDGE2FC_MODEL
 from fc_diffusers.evaluation.following import crease_correlations, depth_shown, prompt_following
 from fc_diffusers.imaging.pixels import resize
 from fc_diffusers.verification.protocol import match_mean_colour
@@ -38,7 +38,7 @@ def median_depth(images: Sequence[np.ndarray]) -> float:
 
 
 def likeness(strangers: Sequence[np.ndarray]) -> str:
-    verifier = ForeheadVerifier.from_pretrained(VERIFIER_MODEL)
+    verifier = ForeheadVerifier.from_pretrained(AUDIT_MODEL)
     scores = verifier.compare([*strangers], [*strangers])[np.triu_indices(len(strangers), 1)]
     return f"{(scores >= verifier.config.threshold).mean():.1%}"
 

@@ -1,6 +1,7 @@
 """How often `verify` accepts strangers whose photos are poor, and how many ordinary photos it will not judge."""
 
 import argparse
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
@@ -10,12 +11,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
-from tqdm import tqdm
 
 from fc_diffusers import ForeheadVerifier
 from fc_diffusers.data.people import People
 from fc_diffusers.imaging.borders import trim_borders
+from fc_diffusers.imaging.marks import share_a_mark
 from fc_diffusers.imaging.quality import judge_photo
+from fc_diffusers.verification.inspection import inspect
+from fc_diffusers.verification.verdicts import decide
 
 RNG = np.random.default_rng(0)
 
@@ -48,18 +51,32 @@ DAMAGES: dict[str, Callable[[Image.Image], Image.Image]] = {
 }
 
 
+def all_verdicts(verifier: ForeheadVerifier, photos: list[Image.Image]) -> list[bool]:
+    """What `verify` says of each pair that it does not refuse, with each photo's work done once."""
+    seen = []
+    for photo in photos:
+        with suppress(ValueError):
+            seen.append(inspect(photo, "a photo"))
+    if not seen:
+        return []
+    scores, chance = verifier.scores_and_chance([each.skin for each in seen])
+    return [
+        decide(verifier.config, scores[i, j], chance[i, j], one.flaws, other.flaws).match
+        for (i, one), (j, other) in combinations(enumerate(seen), 2)
+        if not share_a_mark(one.skin, other.skin)
+    ]
+
+
 def strangers(verifier: ForeheadVerifier, people: People) -> None:
     photos = [Image.fromarray(pixels) for pixels in people.select(people.is_first).originals]
-    pairs = list(combinations(range(len(photos)), 2))
+    pairs = math.comb(len(photos), 2)
     print("| Damage to both photos | Pairs over the threshold % | Pairs that `verify` accepts % | Refused % |")
     print("|---" * 4 + "|")
     for title, damage in DAMAGES.items():
-        damaged, verdicts = [damage(photo) for photo in photos], []
+        damaged = [damage(photo) for photo in photos]
         over = verifier.compare(damaged, damaged)[np.triu_indices(len(photos), 1)] >= verifier.config.threshold
-        for first, second in tqdm(pairs, title, leave=False, delay=3):
-            with suppress(ValueError):
-                verdicts.append(verifier.verify(damaged[first], damaged[second]).match)
-        shares = over.mean(), sum(verdicts) / len(pairs), 1 - len(verdicts) / len(pairs)
+        verdicts = all_verdicts(verifier, damaged)
+        shares = over.mean(), sum(verdicts) / pairs, 1 - len(verdicts) / pairs
         print(f"| {title} | {' | '.join(f'{100 * share:.1f}' for share in shares)} |", flush=True)
 
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from fc_diffusers import ForeheadVerifier
 from fc_diffusers.data.people import People
-from fc_diffusers.defaults import VERIFIER_MODEL
+from fc_diffusers.defaults import AUDIT_MODEL
 from fc_diffusers.verification.pairs import interval_percent
 from fc_diffusers.verification.protocol import score_people
 
@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", type=Path)
     parser.add_argument("creased", type=Path, nargs="+", help="real strangers, with a crease_score")
-    parser.add_argument("--verifier", default=VERIFIER_MODEL, help="one that never saw this generator's people")
+    parser.add_argument("--verifier", default=AUDIT_MODEL, help="one that never saw this generator's people")
     arguments = parser.parse_args()
     verifier, people = ForeheadVerifier.from_pretrained(arguments.verifier), People.load(arguments.set)
     firsts, threshold, scores = people.originals[people.is_first], verifier.config.threshold, []

@@ -28,8 +28,8 @@ def test_an_experiments_stages_get_the_device(photos, other_photos, write_people
     reports.mkdir()
     monkeypatch.setenv("STAND_IN_REPORTS", str(reports))
     people = ["--train", photos, "--test", other_photos, "--validation", write_people(tmp_path / "others", 3, 2, 102)]
-    sizes = ["--steps", 4, "--seeds", 1, "--identities", 20]
-    run("experiment", out, *people, *sizes, "--preset", "scaling", "--verifier", "local", "--network", tiny_network)
+    sizes = ["--steps", 4, "--seeds", 1, "--identities", 20, "--few-people", 0]
+    run("experiment", out, *people, *sizes, "--preset", "scaling", "--network", tiny_network)
     assert (out / "report.html").exists()
     assert any("convolution_backward" in json.loads(report.read_text()) for report in reports.iterdir())
 

@@ -65,6 +65,13 @@ def test_a_verifier_trains_and_is_calibrated(other_photos, tmp_path, preset):
     assert -1 <= json.loads((tmp_path / "results.json").read_text())["threshold"] <= 1
 
 
+def test_a_compact_embedding_pretrains_and_is_fine_tuned(other_photos, tmp_path):
+    run("generate", tmp_path / "set", "--identities", 2, "--images-per-identity", 2)
+    options = ["--train_data_dir", other_photos, "--synthetic_data_dir", tmp_path / "set", "--preset", "pretrain"]
+    out = train_on_device(train_verifier, tmp_path / "out", *options, "--max_train_steps", 2, "--train_batch_size", 4)
+    assert sorted(path.name for path in (out / "stages").iterdir()) == ["fine-tune", "pretrain"]
+
+
 def test_a_curriculum_grows_its_classes_and_resumes(other_photos, tmp_path):
     run("generate", tmp_path / "set", "--identities", 2, "--images-per-identity", 2)
     options = ["--train_data_dir", other_photos, "--synthetic_data_dir", tmp_path / "set", "--preset", "quick"]

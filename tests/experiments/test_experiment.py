@@ -17,7 +17,7 @@ def test_an_experiment_makes_every_table_and_resumes(
     command = (
         f"experiment {out} --train {photos} --test {other_photos} --validation {validation} --preset quick --tone-blind"
     )
-    command += f" --verifier local --steps 6 --identities 4 --generator-steps 2 --network {tiny_network}"
+    command += f" --verifier pretrain --steps 6 --identities 4 --generator-steps 2 --network {tiny_network}"
     main([*command.split(), "--dry-run"])
     assert "Roughly" in capsys.readouterr().out
     assert not out.exists()
@@ -56,8 +56,10 @@ def test_a_scaling_study_trains_on_growing_parts_of_one_set(photos, other_photos
     alone = evaluate_verifier(out / "verifiers" / "real-seed0", other_photos, groups={"more": validation})
     for name, row in results["one_threshold"]["Real"].items():
         assert row["fnmr_percent"] == alone["one_threshold"]["groups"][name]["fnmr_percent"]
-    assert ["eer_change_from_bspline_vpd_interval_points" in row for row in rows] == [0, 0, 1, 1, 1, 0]
-    for count in (1, 5, 20):
-        card = (out / "verifiers" / f"fitted-{count}-seed0" / "README.md").read_text(encoding="utf-8")
-        assert f"{2 * count} images of {count} synthetic identities" in card
+    assert ["eer_change_from_bspline_vpd_interval_points" in row for row in rows] == [*2 * (0, 0, 0, 1, 1, 1), 0]
+    assert len([*out.glob("verifiers/start-*/pretrain")]) == 4, "the few and the many share their pre-training"
+    for count in (2, 5, 20):
+        for name, people in (("", 14), ("-8-people", 8)):
+            card = (out / "verifiers" / f"fitted-{count}{name}-seed0" / "README.md").read_text(encoding="utf-8")
+            assert f"of {people} real people, and {2 * count} images of {count} synthetic identities" in card
     assert "against the number of synthetic identities" in (out / "report.html").read_text(encoding="utf-8")

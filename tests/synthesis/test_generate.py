@@ -94,7 +94,7 @@ def test_a_finished_set_is_left_alone_and_a_damaged_one_is_mended(tmp_path, smal
 
 def test_a_killed_run_resumes_on_one_process_or_two_to_the_same_bytes(tmp_path, snapshot):
     tiny = FIRST_RELEASE_SET.with_name("generator")
-    out, arguments = tmp_path / "killed", ["--identities", "310", "--model", tiny, "--steps", "1"]
+    out, arguments = tmp_path / "killed", ["--identities", "210", "--model", tiny, "--steps", "1"]
     with subprocess.Popen(
         [sys.executable, "-m", "fc_diffusers", "generate", out, *arguments, "--processes=2"]
     ) as process:
@@ -115,7 +115,7 @@ def test_a_killed_run_resumes_on_one_process_or_two_to_the_same_bytes(tmp_path, 
     subprocess.run(
         [*launch, "--master_port", "29517", "-m", "fc_diffusers", "generate", shared, *arguments], check=True
     )
-    assert snapshot(generate(out, 310, model=tiny, steps=1)) == snapshot(shared)
+    assert snapshot(generate(out, 210, model=tiny, steps=1)) == snapshot(shared)
 
 
 @pytest.mark.parametrize("preset", ["default", "merged-vpd"])

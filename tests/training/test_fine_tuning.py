@@ -110,7 +110,7 @@ def test_what_fine_tuning_cannot_do_is_refused(pipe, tinted, tmp_path, snapshot)
             "overwrite",
         ),
         (verifier_script, "--max_train_steps 0", "only recalibrates"),
-        (verifier_script, "--pretrained_model_name_or_path verifier-small --preset quick", "has the preset local"),
+        (verifier_script, "--pretrained_model_name_or_path verifier-small --preset quick", "has the preset robust"),
     ):
         with pytest.raises(SystemExit, match=message):
             script.main(f"--train_data_dir {tinted} --output_dir {tmp_path / 'out'} {options}".split())
@@ -118,9 +118,9 @@ def test_what_fine_tuning_cannot_do_is_refused(pipe, tinted, tmp_path, snapshot)
 
 
 def test_no_steps_recalibrate_a_verifier_on_all_the_people(photos, tmp_path):
-    options = "--pretrained_model_name_or_path verifier-small --max_train_steps 0"
+    options = "--pretrained_model_name_or_path verifier-plain --max_train_steps 0"
     verifier_script.main(f"--train_data_dir {photos} --output_dir {tmp_path} {options}".split())
-    shipped, ours = (ForeheadVerifier.from_pretrained(each) for each in ("verifier-small", tmp_path))
+    shipped, ours = (ForeheadVerifier.from_pretrained(each) for each in ("verifier-plain", tmp_path))
     assert ours.fingerprint == shipped.fingerprint
     assert ours.config.threshold != shipped.config.threshold
     assert evaluate_verifier(ours, photos)["at_threshold"]["false_matches"] == 819 // 100
@@ -150,7 +150,7 @@ def test_new_classes_start_where_a_trained_network_sees_them(photos, other_photo
     nearest = []
 
     def record(objective, settings, folder):
-        verifier, (person, images) = objective.model.verifier, objective.groups[0][3]
+        verifier, (person, images, _) = objective.model.verifier, objective.groups[0][3]
         cosines = F.normalize(verifier(verifier.to_pixels(images))).mean(0) @ objective.model.head.centres.T
         nearest.append((int(cosines.argmax()), 4 * person))
 

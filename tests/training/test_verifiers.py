@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -13,7 +14,9 @@ from fc_diffusers import ForeheadVerifier, Stage, generate
 from fc_diffusers.cli import train_bbdm, train_verifier
 from fc_diffusers.data.people import People
 from fc_diffusers.training.verifiers import trainer
+from fc_diffusers.training.verifiers.recipes import RECIPES
 from fc_diffusers.training.verifiers.splits import VerifierData
+from fc_diffusers.training.verifiers.stages import Adapting
 from fc_diffusers.verification.matchers import PatchMatcher
 from fc_diffusers.verification.protocol import score_people
 
@@ -40,7 +43,7 @@ def test_the_threshold_is_calibrated_on_validation_people(photos, other_photos, 
     assert "Mean colour alone, on colour photos" in results["reports"]["validation"]
 
 
-@pytest.mark.parametrize("preset", ["robust", "local", "spectral", "quick"])
+@pytest.mark.parametrize("preset", ["robust", "pretrain", "local", "spectral", "quick"])
 def test_a_verifier_learns_its_training_people(synthetic, other_photos, tmp_path, preset):
     margins = []
     for steps in (1, 50):
@@ -156,7 +159,7 @@ def test_the_held_out_fifth_has_mates(photos, tmp_path, seed):
     [
         ("all-at-once", [("all", [11, 10], 8, 1)]),
         ("pretrain", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
-        ("auto", [("pretrain", [10], 6, 1), ("fine-tune", [11], 2, 0.5)]),
+        ("auto", [("all", [11, 10], 8, 1)]),
         (
             [Stage("few", 2, real=False, synthetic=3), Stage("both", 1, rate=0.1)],
             [("few", [3], 2, 1), ("both", [11, 10], 1, 0.1)],
@@ -174,6 +177,39 @@ def test_stages_decide_who_is_learned_from_and_how_long(photos, synthetic, tmp_p
         tmp_path, photos, synthetic, stages=stages, cohort=False, max_train_steps=8, learning_rate=1
     )
     assert ran == expected
+
+
+@pytest.mark.parametrize(("robust", "real_share"), [(True, 3 / 4), (False, 1 / 2)])
+def test_real_people_fill_their_share_of_a_mixed_batch(photos, synthetic, tmp_path, monkeypatch, robust, real_share):
+    batches = []
+    monkeypatch.setattr(trainer, "train", lambda work, *_: batches.append(work.batch(32, np.random.default_rng(0))))
+    options = {"stages": "all-at-once", "cohort": False, "max_train_steps": 1}
+    fc_diffusers.train_verifier(tmp_path, photos, synthetic, robust=robust, **options)
+    assert (batches[0]["labels"] < 4 * 11).float().mean() == real_share
+
+
+def test_the_pretraining_preset_draws_its_people_and_adapts_gently_to_few(photos, tmp_path, monkeypatch):
+    ran, people = [], RECIPES["pretrain"].pretraining.people
+    monkeypatch.setitem(people, "identities", 5)
+
+    def record(objective, settings, folder):
+        ran.append(([*map(len, objective.groups)], settings.max_train_steps, settings.learning_rate))
+
+    monkeypatch.setattr(trainer, "train", record)
+    fc_diffusers.train_verifier(tmp_path / "ours", photos, preset="pretrain", learning_rate=1)
+    assert ran == [([5], 2400, 1), ([11], 200, 0.5 * 11 / 40)]
+    assert len(People.load(tmp_path / "ours-people")) == 10
+    assert ForeheadVerifier.from_pretrained(tmp_path / "ours").encode(photos / "p100-0" / "0.png").shape == (1, 256)
+
+
+def test_a_robust_run_that_began_by_pretraining_goes_on_so(photos, synthetic, tmp_path, monkeypatch):
+    options = {"cohort": False, "max_train_steps": 4, "train_batch_size": 4}
+    with monkeypatch.context() as earlier:
+        pretraining = replace(RECIPES["pretrain"].pretraining, adapting=Adapting())
+        earlier.setitem(RECIPES, "robust", replace(RECIPES["robust"], pretraining=pretraining))
+        begun = fc_diffusers.train_verifier(tmp_path, photos, synthetic, **options).fingerprint
+    shutil.rmtree(tmp_path / "stages" / "fine-tune")
+    assert fc_diffusers.train_verifier(tmp_path, photos, synthetic, **options).fingerprint == begun
 
 
 @pytest.mark.parametrize(

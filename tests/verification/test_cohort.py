@@ -22,7 +22,7 @@ def images(photos):
 @pytest.fixture(scope="module")
 def levelled(other_photos, tmp_path_factory):
     folder = tmp_path_factory.mktemp("levelled")
-    train_verifier(folder, validation=other_photos, pretrained="verifier-small", max_train_steps=0, cohort=True)
+    train_verifier(folder, validation=other_photos, pretrained="verifier-plain", max_train_steps=0, cohort=True)
     return folder
 
 
@@ -43,7 +43,7 @@ def test_a_cohort_brings_creased_strangers_down_to_the_level_of_others(levelled,
         creased, others = (verifier.compare(each[:7], each[7:14]) for each in (creased_strangers(), images[::3]))
         return np.quantile(creased, 0.9) - np.quantile(others, 0.9)
 
-    plain = excess(ForeheadVerifier.from_pretrained("verifier-small"))
+    plain = excess(ForeheadVerifier.from_pretrained("verifier-plain"))
     assert excess(ForeheadVerifier.from_pretrained(levelled)) < plain
 
 
@@ -56,7 +56,7 @@ def test_the_threshold_serves_the_hardest_kind_of_pair(levelled):
 
 
 def test_templates_of_any_other_verifier_are_refused(levelled, images):
-    verifier, other = ForeheadVerifier.from_pretrained(levelled), ForeheadVerifier.from_pretrained("verifier-small")
+    verifier, other = ForeheadVerifier.from_pretrained(levelled), ForeheadVerifier.from_pretrained("verifier-plain")
     own, plain = verifier.encode(images[:2]), other.encode(images[:2])
     np.testing.assert_allclose(verifier.match(own.half().numpy(), own), verifier.match(own, own), atol=1e-3)
     other.set_cohort(images[2:6])

@@ -60,7 +60,7 @@ def test_bad_input_changes_neither_a_gallery_nor_a_file(verifier, other_photos, 
     assert len(Gallery.load(gallery.save(tmp_path / "empty"), verifier)) == 0
 
 
-def test_the_commands_enrol_once_search_and_erase(other_photos, tmp_path, capsys):
+def test_the_commands_enrol_once_search_and_erase(verifier, other_photos, tmp_path, capsys):
     path, sizes = tmp_path / "lab.safetensors", []
     for arguments in ([other_photos], [other_photos], ["--remove", "p101-1"]):
         main([*map(str, ("enrol", path, *arguments))])
@@ -68,13 +68,30 @@ def test_the_commands_enrol_once_search_and_erase(other_photos, tmp_path, capsys
     assert sizes[0] == sizes[1] > 1.15 * sizes[2]
     assert b"p101-1" not in path.read_bytes()
     capsys.readouterr()
-    main(["search", str(path), str(other_photos / "p101-3" / "1.png"), "--top", "1", "--json"])
+    probe, shown = other_photos / "p101-3" / "1.png", tmp_path / "crops.png"
+    main(["search", str(path), str(probe), "--top", "1", "--json", "--show-crops", str(shown)])
+    assert Image.open(shown).width == 288
     assert json.loads(capsys.readouterr().out) == [
-        {"identity": "p101-3", "similarity": pytest.approx(1), "match": True}
+        {
+            "identity": "p101-3",
+            "similarity": pytest.approx(verifier.compare(probe, probe).item(), abs=1e-4),
+            "match": True,
+        }
     ]
 
 
-def test_blurred_strangers_do_not_match_in_a_search(verifier, pipe):
+def test_a_gallery_of_the_earlier_default_is_refused_with_the_name_that_opens_it(verifier, other_photos, tmp_path):
+    earlier = ForeheadVerifier.from_pretrained("verifier-plain")
+    path = Gallery(earlier).enrol(other_photos).save(tmp_path / "lab.safetensors")
+    with pytest.raises(ValueError, match="now called verifier-plain"):
+        Gallery.load(path, verifier)
+    with pytest.raises(ValueError, match="encode the photos again"):
+        verifier.match(*[earlier.encode(other_photos / "p101-3" / "1.png")] * 2)
+    assert len(Gallery.load(path, earlier)) == 6
+
+
+def test_blurred_strangers_do_not_match_in_a_search(pipe):
+    verifier = ForeheadVerifier.from_pretrained("verifier-plain")  # whose scores blur fools the more
     images = pipe(CreasePromptPipeline(mix="fitted")(12, seed=7)).images
     blurred, gallery = [image.filter(ImageFilter.GaussianBlur(1.3)) for image in images], Gallery(verifier)
     blurred = [image for image in blurred if not judge_photo(np.asarray(image)).fault]

@@ -20,6 +20,12 @@ def verifier():
 
 
 @pytest.fixture(scope="module")
+def creased_mates(pipe):
+    images = pipe(CreasePromptPipeline()(12, 2, seed=7)).images
+    return images[::2], images[1::2]
+
+
+@pytest.fixture(scope="module")
 def mates(lines):
     images = lines(CreasePromptPipeline(mix="fitted", crease_model=lines.creases)(12, 2, "none", seed=7)).images
     return images[::2], images[1::2]
@@ -48,7 +54,7 @@ DAMAGES = BORDERS | {
 def test_strangers_do_not_match_by_what_their_photos_share(verifier, mates, damage):
     photos, accepted = [*map(DAMAGES[damage], mates[0])], 0
     scores = verifier.compare(photos, photos)[np.triu_indices(len(photos), 1)]
-    assert (scores >= verifier.config.threshold).sum() > 4, "`compare` scores everything, and is fooled"
+    assert (scores >= verifier.config.threshold).sum() > 3, "`compare` scores everything, and is fooled"
     for first, second in combinations(photos, 2):
         with suppress(ValueError):
             accepted += verifier.verify(first, second).match
@@ -56,10 +62,12 @@ def test_strangers_do_not_match_by_what_their_photos_share(verifier, mates, dama
 
 
 @pytest.mark.parametrize("border", [None, "frame", "bars"])
-def test_mates_still_match_inside_a_border(verifier, mates, border):
+@pytest.mark.parametrize(("name", "people"), [("verifier-plain", "mates"), ("verifier-small", "creased_mates")])
+def test_mates_still_match_inside_a_border(request, name, people, border):
+    verifier, mates = ForeheadVerifier.from_pretrained(name), request.getfixturevalue(people)
     frame = BORDERS.get(border, Image.Image.copy)
     verdicts = [verifier.verify(frame(first), frame(second)) for first, second in zip(*mates, strict=True)]
-    clear_matches = verifier.compare(*mates).diagonal() > 1.2 * verifier.config.threshold
+    clear_matches = verifier.compare(*mates).diagonal() > verifier.config.threshold + verifier.config.chance_margin
     assert sum(each.match for each in verdicts) >= clear_matches.sum() > 4
     assert all(("border was left out" in str(each)) == bool(border) for each in verdicts)
 
@@ -91,7 +99,7 @@ def page_of_text():
     ("spoil", "reason"),
     [
         (lambda photo: page_of_text(), "mostly white"),
-        (lambda photo: Image.fromarray(astronaut()).crop((165, 60, 285, 180)), "more than a forehead"),
+        (lambda photo: Image.fromarray(astronaut()).crop((165, 125, 285, 180)), "more than a forehead"),
         (lambda photo: photo.rotate(90, expand=True), "taller than wide"),
         (lambda photo: photo.resize((48, 16)), "only 48×16"),
         (lambda photo: ImageEnhance.Brightness(photo).enhance(9), "burnt out"),

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fc_diffusers.data.images import Images
 from fc_diffusers.data.people import People, rows_by_identity
 from fc_diffusers.imaging.faults import by_phone, draw_shared_fault
 from fc_diffusers.training.augment import add_glints, recapture, smear_far_side
@@ -52,7 +53,7 @@ def _spoilt(images: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.n
 
 class _Person(NamedTuple):
     label: int
-    photos: Sequence[np.ndarray]
+    photos: Images
     is_real: bool
 
 
