@@ -120,6 +120,12 @@ def test_verdicts_and_galleries_take_whole_faces_and_show_their_crops(photos, wi
     np.testing.assert_array_equal(gallery.last_crops[0][1], verdict.crops[1])
 
 
+def test_a_folder_of_faces_is_enrolled_without_a_notice(face, tmp_path, caplog):
+    face.save(tmp_path / "anna.jpg")
+    assert Gallery(ForeheadVerifier.from_pretrained("verifier-small")).enrol(tmp_path).identities == ["anna"]
+    assert caplog.messages == []
+
+
 @pytest.fixture
 def maker(tmp_path, monkeypatch):
     """Serves the models on loopback, for a machine that has none yet."""

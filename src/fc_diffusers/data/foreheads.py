@@ -43,8 +43,8 @@ def load_foreheads(path: str | Path) -> datasets.Dataset:
     return read_folder(locate_set(path))
 
 
-def read_folder(folder: Path, without: Collection[str] = ()) -> datasets.Dataset:
-    """`without` names columns of a set that need not be read."""
+def read_folder(folder: Path, without: Collection[str] = (), takes_faces: bool = False) -> datasets.Dataset:
+    """`without` names columns of a set that need not be read. A caller that `takes_faces` judges photos itself."""
     if is_set(folder):
         return _as_dataset(open_shards(finished_shards(folder), without))
     if (read_manifest(folder) or {}).get("kind") == EXPORTED and not (folder / "metadata.csv").is_file():
@@ -62,15 +62,15 @@ def read_folder(folder: Path, without: Collection[str] = ()) -> datasets.Dataset
         given = columns.get(CLIP_COLUMN, clips)
         columns[CLIP_COLUMN] = [own or found for own, found in zip(given, clips, strict=True)]
     files = [folder / photo for photo in photos]
-    columns.setdefault("flag", _screen(files, names))
+    columns.setdefault("flag", _screen(files, names, takes_faces))
     features = datasets.Features(image=PhotoColumn(), **{name: datasets.Value("string") for name in columns})
     table = pa.table({"image": [*map(cell_for, files)], **columns}, features.arrow_schema)
     return _as_dataset(table, features)
 
 
-def _screen(files: Sequence[Path], names: Sequence[str]) -> list[str]:
+def _screen(files: Sequence[Path], names: Sequence[str], takes_faces: bool) -> list[str]:
     glances = list(tqdm(in_threads(glance_at, files), "Reading photos", len(files), unit="photo", delay=2))
-    flags = flag_photos(glances, names)
+    flags = flag_photos(glances, names, takes_faces)
     flagged = [f"{file}: {flag}" for file, flag in zip(files, flags, strict=True) if flag]
     for line in flagged[:_FLAGS_TOLD]:
         logger.warning("notice: %s", as_text(line))

@@ -34,7 +34,10 @@ def read_metadata(folder: Path, photos: Sequence[str]) -> dict[str, list[str]]:
     columns = table.cells.drop(columns="file_name").set_axis(names).reindex(known, fill_value="").to_dict("list")
     if "identity" in columns:
         if unlisted := [photo for photo, identity in zip(photos, columns["identity"], strict=True) if not identity]:
-            raise ValueError(f"{path} gives no identity for {', '.join(unlisted[:5])} ({len(unlisted)} in all)")
+            raise ValueError(
+                f"{path} gives no identity for {', '.join(unlisted[:5])} ({len(unlisted)} in all): add their rows, "
+                "or if folders name the people, remove the identity column"
+            )
         identities = table.cells["identity"]
         unread = names.map(lambda name: PurePosixPath(name).suffix.lower() in UNREAD_SUFFIXES)
         table.refuse(identities, unread & ~identities.isin(columns["identity"]), f"has no photos: {UNREAD_ADVICE}")

@@ -79,19 +79,23 @@ class People:
     provenance: Provenance = field(default_factory=Provenance)
 
     @classmethod
-    def load(cls, photos: Photos, where: Sequence[str] = (), cover: tuple[int, int] = COVER) -> People:
+    def load(
+        cls, photos: Photos, where: Sequence[str] = (), cover: tuple[int, int] = COVER, takes_faces: bool = False
+    ) -> People:
         """From folders, sets and datasets. One identity name is one person, in whichever of them it occurs.
 
         Args:
             where: See `People.where`.
             cover: Larger photos are shrunk until they just have this height and width.
+            takes_faces: Photos that are no forehead crops get no notice.
         """
         sources = [photos] if isinstance(photos, str | Path | datasets.Dataset | People) else photos
         folders = {each: locate_set(each) for each in sources if isinstance(each, str | Path)}
         identities = join_identities(folders.values())
         parts = [
             replace(
-                cls.of(read_folder(folder, _UNUSED), name, cover, identities[folder]), provenance=set_provenance(folder)
+                cls.of(read_folder(folder, _UNUSED, takes_faces), name, cover, identities[folder]),
+                provenance=set_provenance(folder),
             )
             for name, folder in folders.items()
         ]

@@ -27,7 +27,7 @@ def glance_at(file: Path) -> Glance:
     return Glance(hashlib.sha256(pixels.data).digest(), aspect, judge_photo(pixels).fault, bool(transparent))
 
 
-def flag_photos(glances: Sequence[Glance], names: Sequence[str]) -> list[str]:
+def flag_photos(glances: Sequence[Glance], names: Sequence[str], takes_faces: bool = False) -> list[str]:
     """For each photo, why it deserves a look, or empty text."""
     usual, firsts, flags = float(np.median([each.aspect for each in glances])), dict[bytes, str](), []
     for glance, name in zip(glances, names, strict=True):
@@ -36,6 +36,8 @@ def flag_photos(glances: Sequence[Glance], names: Sequence[str]) -> list[str]:
             flags.append(f"duplicate of {first}")
         elif glance.transparent:
             flags.append("partly transparent: what lies under it is read")
+        elif takes_faces:
+            flags.append("")
         elif glance.fault:
             flags.append(glance.fault.partition(":")[0])
         elif glance.aspect < CROP_ASPECT or not 2 / 3 < glance.aspect / usual < 3 / 2:

@@ -90,7 +90,7 @@ class Gallery:
 
         If `verify` would refuse a photo, nothing is added; with `skip_refused`, the others are, and it gets a notice.
         """
-        people = People.load(photos, where)
+        people = People.load(photos, where, takes_faces=True)
         named = zip(people.identities.tolist(), people.originals, people.names.tolist(), strict=True)
         return self._add(named, skip_refused)
 
