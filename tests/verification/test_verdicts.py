@@ -51,10 +51,12 @@ DAMAGES = BORDERS | {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_strangers_do_not_match_by_what_their_photos_share(verifier, mates, damage):
+@pytest.mark.parametrize(("name", "fooled"), [("verifier-plain", 4), ("verifier-small", 3)])
+def test_strangers_do_not_match_by_what_their_photos_share(mates, name, fooled, damage):
+    verifier = ForeheadVerifier.from_pretrained(name)
     photos, accepted = [*map(DAMAGES[damage], mates[0])], 0
     scores = verifier.compare(photos, photos)[np.triu_indices(len(photos), 1)]
-    assert (scores >= verifier.config.threshold).sum() > 3, "`compare` scores everything, and is fooled"
+    assert (scores >= verifier.config.threshold).sum() > fooled, "`compare` scores everything, and is fooled"
     for first, second in combinations(photos, 2):
         with suppress(ValueError):
             accepted += verifier.verify(first, second).match
@@ -65,9 +67,11 @@ def test_strangers_do_not_match_by_what_their_photos_share(verifier, mates, dama
 @pytest.mark.parametrize(("name", "people"), [("verifier-plain", "mates"), ("verifier-small", "creased_mates")])
 def test_mates_still_match_inside_a_border(request, name, people, border):
     verifier, mates = ForeheadVerifier.from_pretrained(name), request.getfixturevalue(people)
-    frame = BORDERS.get(border, Image.Image.copy)
+    frame, config = BORDERS.get(border, Image.Image.copy), verifier.config
+    # A levelled threshold is near 0, so a multiple of it is no margin.
+    clear = config.threshold + config.chance_margin if verifier.cohort else 1.2 * config.threshold
     verdicts = [verifier.verify(frame(first), frame(second)) for first, second in zip(*mates, strict=True)]
-    clear_matches = verifier.compare(*mates).diagonal() > verifier.config.threshold + verifier.config.chance_margin
+    clear_matches = verifier.compare(*mates).diagonal() > clear
     assert sum(each.match for each in verdicts) >= clear_matches.sum() > 4
     assert all(("border was left out" in str(each)) == bool(border) for each in verdicts)
 
