@@ -11,10 +11,11 @@ import numpy as np
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from fc_diffusers.data.clips import best_frames, frame_name
+from fc_diffusers.data.clips import frame_name
 from fc_diffusers.data.crop_journal import Outcome, note, read_journal, stamp_of
 from fc_diffusers.data.crop_reports import Tables, crop_table, preview, problem_table, read_tables
 from fc_diffusers.data.finding import CROPPED, PREVIEW_NAME, RAW_SUFFIXES, VIDEO_SUFFIXES, as_text, find_recordings
+from fc_diffusers.data.frames import best_frames
 from fc_diffusers.data.shards import encode_png
 from fc_diffusers.data.spreadsheets import write_csv
 from fc_diffusers.hub.checksums import file_digest

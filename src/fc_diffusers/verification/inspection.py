@@ -41,7 +41,8 @@ def _networks_or_why_not(folder: str | None) -> FaceNetworks | str:
 def inspect(photo: Photo, what: str) -> Inspected:
     """A photo that no verdict can rest on raises `ValueError`, which calls it `what`. Crops need no face models."""
     pixels, forehead, hindrance = as_pixels(photo), None, ""
-    if pixels.shape[1] < _WIDER_THAN_FRAMES * len(pixels) or judge_photo(pixels).is_more:
+    as_given = judge_photo(pixels) if pixels.shape[1] >= _WIDER_THAN_FRAMES * len(pixels) else None
+    if as_given is None or as_given.is_more:
         if isinstance(networks := _networks_or_why_not(named_folder()), str):
             hindrance = f". No face was looked for, as {networks}"
         else:
@@ -51,7 +52,8 @@ def inspect(photo: Photo, what: str) -> Inspected:
                 raise ValueError(f"{what} {reason}") from None
     was_face = forehead is not None
     skin = trim_borders(pixels) if forehead is None else forehead
-    if (quality := judge_photo(skin, was_face)).fault:
+    quality = as_given if as_given and skin is pixels else judge_photo(skin, was_face)
+    if quality.fault:
         raise ValueError(
             f"{what} has a forehead that {quality.fault}" if was_face else f"{what} {quality.fault}{hindrance}"
         )

@@ -10,7 +10,7 @@ from fc_diffusers.defaults import IDENTITIES_PER_CYCLE, STAGE_PLANS
 from fc_diffusers.runtime.checks import require_at_least, require_choice
 
 # Shares of a run's steps.
-REAL_STAGE_SHARE, _AFTER_CYCLES_SHARE = 3 / 8, 3 / 16
+_REAL_STAGE_SHARE, _AFTER_CYCLES_SHARE = 3 / 8, 3 / 16
 # Later stages start from a trained model, and take this share of the learning rate.
 _LATER_RATE = 0.5
 # With more synthetic identities than this, a cycle would get only a few steps.
@@ -70,7 +70,7 @@ def pretrain_then_fine_tune(steps: int, real: int, adapting: Adapting) -> list[S
 
 def real_stage(steps: int) -> Stage:
     """The curriculum's first."""
-    return Stage("real", round(REAL_STAGE_SHARE * steps), synthetic=0)
+    return Stage("real", round(_REAL_STAGE_SHARE * steps), synthetic=0)
 
 
 def curriculum(steps: int, identities: int, per_cycle: int, in_order: bool) -> list[Stage]:
